@@ -1,0 +1,56 @@
+"""How the kernels are compiled and cached, and how they address memory."""
+
+from __future__ import annotations
+
+import contextlib
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import njit, types
+from numba.extending import intrinsic
+
+# Inside a kernel, the address of an array's element. Indexing it skips NumPy's test for a negative
+# index, which costs as much as the work itself in these loops.
+Pointer = Any
+
+_SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+_SOURCE_CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
+
+# Callers allocate all memory, so nothing needs reference counts.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile on first use, to run without the GIL; keep the code on disk where that is allowed."""
+    # Numba names the cache after the function and notices edits to its file alone, not to helpers.
+    function.__qualname__ += f"_{_SOURCE_CHECKSUM:08x}"
+    compiled = njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no folder is writable
+        compiled.enable_caching()
+    return compiled
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call."""
+    options: dict[str, Any] = {**_OPTIONS, "no_cpython_wrapper": True}
+    return njit(**options)(function)
+
+
+def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """Numba's `intrinsic`, typed as the function that kernels call and not as its definition."""
+    return intrinsic(definition)
+
+
+@instruction
+def address(_: Any, memory: Any, index: Any) -> Any:
+    """The `Pointer` to element `index` of a C-contiguous array, or that far past a `Pointer`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = args[0]
+        if isinstance(memory, types.Array):
+            start = context.make_array(memory)(context, builder, start).data
+        return builder.gep(start, [args[1]])
+
+    return types.CPointer(memory.dtype)(memory, types.intp), emit

@@ -1,0 +1,190 @@
+"""Follows rows down trees, many at a time and without branching on the answers.
+
+A lane is one row in one tree. All lanes take a few steps, those at a leaf stepping in place, and
+then the finished ones are dropped. Lanes are independent, so their cache misses overlap.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tabonnx.runtime.kernel.binning import Binning, find_bins
+from tabonnx.runtime.kernel.conditions import Conditions
+from tabonnx.runtime.kernel.jit import Pointer, address, helper, kernel
+from tabonnx.runtime.kernel.layout import Layout
+from tabonnx.runtime.kernel.leaves import Leaves, add_leaves, group_size
+from tabonnx.runtime.kernel.plan import Plan
+from tabonnx.runtime.kernel.ragged import offsets_of, owners_of
+
+_LANES = 512
+_STEPS_PER_ROUND = 4
+# A tile's rows all pass through one tree while it is in the cache, and their bins stay there too.
+_MOST_TILE_ROWS = 8192
+_TILE_BYTES = 1 << 20
+
+# The fields of a node. A row takes the `jump` to the left child when `bin - start <= span`,
+# unsigned, and otherwise goes one further. A leaf has no jump, the greatest span, and its number
+# in `start`. A split with several runs has the next greatest span, and its set's number in `start`.
+_COLUMN, _START, _SPAN, _JUMP = range(4)
+
+
+class _BinSets(NamedTuple):
+    offsets: np.ndarray  # for each set, in bits
+    words: np.ndarray
+
+
+class Walk:
+    """The quickest way through few rows, or through huge trees."""
+
+    def __init__(self, plan: Plan) -> None:
+        layout, conditions = plan.layout, plan.conditions
+        self._binning, self._leaves, self._roots = plan.binning, plan.leaves, layout.roots
+        has_set = np.diff(conditions.run_offsets) > 1
+        self._nodes = _write_nodes(layout, conditions, has_set)
+        self._sets = _write_sets(conditions, has_set) if has_set.any() else None
+        # Even with no column, a leaf reads the first.
+        self._row_length = max(len(plan.binning.grids), 1)
+        fitting_rows = _TILE_BYTES // (self._row_length * self._nodes.itemsize)
+        self._tile_rows = min(max(fitting_rows, _LANES), _MOST_TILE_ROWS)
+
+    def add_scores(self, X: np.ndarray, scores: np.ndarray) -> None:
+        tile = np.zeros((min(len(scores), self._tile_rows), self._row_length), self._nodes.dtype)
+        lanes = np.empty((4, _LANES), np.uint32)
+        _walk(
+            self._nodes,
+            self._roots,
+            self._sets,
+            self._binning,
+            self._leaves,
+            X,
+            scores,
+            tile,
+            lanes,
+        )
+
+
+def _write_nodes(layout: Layout, conditions: Conditions, has_set: np.ndarray) -> np.ndarray:
+    first_run = conditions.run_offsets[:-1]
+    start, stop = conditions.run_starts[first_run], conditions.run_stops[first_run]
+    n_bins = conditions.columns.n_bins
+    counts = [len(n_bins), has_set.sum(), n_bins.max(initial=0), layout.n_leaves.max(initial=0)]
+    dtype = np.uint16 if max(counts) < np.iinfo(np.uint16).max else np.uint32
+    leaf_span = np.iinfo(dtype).max
+
+    # One row for each condition, and a last one for leaves.
+    templates = np.zeros((len(start) + 1, 4), dtype)
+    templates[:-1, _COLUMN] = conditions.column
+    templates[:-1, _START] = np.where(has_set, np.cumsum(has_set) - 1, start)
+    templates[:, _SPAN] = np.append(np.where(has_set, leaf_span - 1, stop - start - 1), leaf_span)
+    template = conditions.of_nodes(layout.reference)
+    nodes = templates.take(template, axis=0)
+    nodes[:, _START] = np.where(template < 0, layout.first_leaf, nodes[:, _START])
+    nodes[:, _JUMP] = layout.left - np.arange(len(nodes))
+    return nodes
+
+
+def _write_sets(conditions: Conditions, has_set: np.ndarray) -> _BinSets:
+    offsets = offsets_of(conditions.columns.n_bins[conditions.column[has_set]])
+    condition = owners_of(conditions.run_offsets)
+    in_set = has_set[condition]
+    first_bit = offsets[np.cumsum(has_set)[condition[in_set]] - 1]
+    ends = np.concatenate(
+        [first_bit + conditions.run_starts[in_set], first_bit + conditions.run_stops[in_set]]
+    )
+    # Each end of a run flips every bit from there on: first in its own word, then in later ones.
+    words = np.zeros(offsets[-1] // 64 + 1, np.int64)
+    np.bitwise_xor.at(words, ends >> 6, -1 << (ends & 63))
+    words[1:] ^= np.bitwise_xor.accumulate(words[:-1] >> 63)
+    return _BinSets(offsets, words)
+
+
+@kernel
+def _walk(
+    nodes: np.ndarray,
+    roots: np.ndarray,
+    sets: _BinSets | None,
+    binning: Binning,
+    leaves: Leaves,
+    X: np.ndarray,
+    scores: np.ndarray,
+    tile: np.ndarray,
+    lanes: np.ndarray,
+) -> None:
+    tile_rows, row_length = tile.shape
+    reached = address(lanes, 3 * _LANES)
+    for first_row in range(0, len(scores), tile_rows):
+        n_rows = min(tile_rows, len(scores) - first_row)
+        _fill_tile(binning, X, first_row, n_rows, address(lanes, 0), tile)
+        first_tree = np.int64(0)
+        while first_tree < len(roots):
+            n_trees = group_size(leaves, first_tree, _LANES // n_rows)
+            for row in range(0, n_rows, _LANES):
+                count = min(_LANES, n_rows - row)
+                bins = address(tile, row * row_length)
+                _descend(
+                    nodes, address(roots, first_tree), n_trees, sets, bins, row_length, count, lanes
+                )
+                add_leaves(
+                    leaves, first_tree, n_trees, reached, count, scores, first_row + row, count
+                )
+            first_tree += n_trees
+
+
+@helper
+def _fill_tile(
+    binning: Binning, X: np.ndarray, first_row: int, n_rows: int, bins: Pointer, tile: np.ndarray
+) -> None:
+    n_columns = len(binning.grids)
+    for start in range(0, n_rows, _LANES):
+        count = min(_LANES, n_rows - start)
+        for column in range(n_columns):
+            find_bins(binning, column, X, first_row + start, count, bins)
+            of_column = address(tile, start * n_columns + column)
+            for row in range(count):
+                of_column[row * n_columns] = bins[row]
+
+
+@helper
+def _descend(
+    nodes: np.ndarray,
+    roots: Pointer,
+    n_trees: int,
+    sets: _BinSets | None,
+    bins: Pointer,
+    row_length: int,
+    n_rows: int,
+    lanes: np.ndarray,
+) -> None:
+    """Leave the number of each row's leaf in each tree in the last row of `lanes`."""
+    position, first_bin = address(lanes, 0), address(lanes, _LANES)
+    slot, reached = address(lanes, 2 * _LANES), address(lanes, 3 * _LANES)
+    n_active = np.int64(0)
+    for tree in range(n_trees):
+        for row in range(n_rows):
+            position[n_active] = roots[tree]
+            first_bin[n_active] = row * row_length
+            slot[n_active] = n_active
+            n_active += 1
+
+    field = nodes.dtype.type
+    while n_active:
+        for _ in range(_STEPS_PER_ROUND):
+            for lane in range(n_active):
+                node = address(nodes, 4 * np.int64(position[lane]))
+                row_bin = bins[first_bin[lane] + node[_COLUMN]]
+                goes_right = field(row_bin - node[_START]) > node[_SPAN]
+                if sets is not None and node[_SPAN] == field(-2):
+                    bit = address(sets.offsets, 0)[node[_START]] + np.int64(row_bin)
+                    goes_right = (address(sets.words, 0)[bit >> 6] >> (bit & 63)) & 1 == 0
+                position[lane] += node[_JUMP] + goes_right
+
+        n_kept = np.int64(0)
+        for lane in range(n_active):
+            at, own_slot = position[lane], slot[lane]
+            node = address(nodes, 4 * np.int64(at))
+            reached[own_slot] = node[_START]
+            position[n_kept], first_bin[n_kept], slot[n_kept] = at, first_bin[lane], own_slot
+            n_kept += node[_JUMP] != 0
+        n_active = n_kept

@@ -1,0 +1,1 @@
+"""The converters that come with tabonnx. They use its public API only."""

@@ -1,0 +1,5 @@
+"""Named, typed, symbolic columns. Each column operation is written here once, for converters
+and for traced code alike."""
+
+from tabonnx.frame.column import Column, is_gap
+from tabonnx.frame.frame import Frame, Result

@@ -1,0 +1,31 @@
+"""Typed tensors and the operators on them: what a converter computes with."""
+
+from tabonnx.graph.checks import only_where, reject, require_finite
+from tabonnx.graph.elementwise import apply, full, known, promote, where
+from tabonnx.graph.forest import Forest, float32_threshold
+from tabonnx.graph.functions import (
+    argmax,
+    clip,
+    concat,
+    exp,
+    expit,
+    isinf,
+    isnan,
+    log,
+    maximum,
+    minimum,
+    normalize_rows,
+    reduce_max,
+    reduce_min,
+    reduce_sum,
+    reshape,
+    softmax,
+    sqrt,
+    transpose,
+    unsqueeze,
+)
+from tabonnx.graph.linear import linear
+from tabonnx.graph.lookups import index_of, indicator, substitute, take
+from tabonnx.graph.stacking import columns_of, matrix, stack
+from tabonnx.graph.trees import apply_forest
+from tabonnx.graph.values import ML, Value, constant, op, ops

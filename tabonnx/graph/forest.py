@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,7 +54,7 @@ class Forest:
         sizes = np.asarray(tree_sizes, np.int64)
         starts = np.cumsum(sizes) - sizes
         is_split = np.asarray(left) >= 0
-        reference = np.where(is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split))
+        reference = np.where(is_split, np.cumsum(is_split) - 1, -np.cumsum(~is_split, dtype=int))
         reference = reference.astype(np.int32)
         start_of_split = np.repeat(starts, sizes)[is_split]
         leaf_values = np.asarray(values, np.float64)[~is_split]
@@ -81,6 +81,22 @@ class Forest:
     def tests_membership(self) -> np.ndarray:
         """For each split, whether it has members instead of a threshold."""
         return np.diff(self.member_offsets) > 0
+
+    def levels(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """From the roots down: the references at each depth, and the tree of each."""
+        level, trees = self.roots, np.arange(len(self.roots), dtype=np.int32)
+        while len(level):
+            yield level, trees
+            is_split = level >= 0
+            level = np.concatenate([self.left[level[is_split]], self.right[level[is_split]]])
+            trees = np.tile(trees[is_split], 2)
+
+    def tree_of_leaf(self) -> np.ndarray:
+        """The tree that each leaf belongs to; 0 for a leaf that none refers to."""
+        owners = np.zeros(len(self.leaf_values), np.int32)
+        for level, trees in self.levels():
+            owners[~level[level < 0]] = trees[level < 0]
+        return owners
 
 
 def pack_members(

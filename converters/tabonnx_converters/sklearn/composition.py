@@ -1,0 +1,59 @@
+"""Pipeline, ColumnTransformer and FeatureUnion."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+from tabonnx import Frame, apply, converter
+from tabonnx.registry import METHODS
+
+
+@converter(Pipeline)
+def pipeline(model: Pipeline, X: Frame) -> dict[str, Any]:
+    return chain(model.steps, X)
+
+
+def chain(steps: list[tuple[str, Any]], X: Frame) -> dict[str, Any]:
+    *leading, (last_name, last) = steps
+    for name, step in leading:
+        if not _is_passthrough(step):
+            X = apply(step, X, name=name)
+    if _is_passthrough(last):
+        return {"transform": X}
+    return {method: partial(apply, last, X, method, name=last_name) for method in METHODS}
+
+
+@converter(ColumnTransformer)
+def column_transformer(model: ColumnTransformer, X: Frame) -> Frame:
+    by_name = X.names is not None and hasattr(model, "feature_names_in_")
+    parts = []
+    for name, step, selection in model.transformers_:
+        positions = model._transformer_to_input_indices[name]
+        if step == "drop" or not positions:
+            continue
+        if by_name:
+            positions = [X.position(label) for label in model.feature_names_in_[positions]]
+        chosen = X.take(positions[0] if np.isscalar(selection) else positions)
+        parts.append(_weighted(model, name, step, chosen))
+    return Frame.concat(parts)
+
+
+@converter(FeatureUnion)
+def feature_union(model: FeatureUnion, X: Frame) -> Frame:
+    members = [(name, step) for name, step in model.transformer_list if step != "drop"]
+    return Frame.concat([_weighted(model, name, step, X) for name, step in members])
+
+
+def _weighted(model: Any, name: str, step: Any, X: Frame) -> Frame:
+    part = X if _is_passthrough(step) else apply(step, X, name=name)
+    weight = (model.transformer_weights or {}).get(name)
+    return part if weight is None else part.as_float() * weight
+
+
+def _is_passthrough(step: Any) -> bool:
+    return step is None or (isinstance(step, str) and step == "passthrough")

@@ -1,0 +1,89 @@
+"""OneHotEncoder, OrdinalEncoder and TargetEncoder."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
+
+from tabonnx import Column, ConversionError, Frame, converter, graph
+from tabonnx.frame import is_gap
+from tabonnx.graph import Value
+
+_UNKNOWN = "the label was not seen in fitting"
+
+
+@converter(OneHotEncoder)
+def one_hot_encoder(encoder: OneHotEncoder, X: Frame) -> list[Value]:
+    dtype = np.float32 if np.dtype(encoder.dtype) == np.float32 else np.float64
+    dropped = encoder._drop_idx_after_grouping
+    columns, unknown = [], []
+    for j, column in enumerate(X):
+        slots = _grouped(encoder, j)
+        n_slots = int(slots.max()) + 1
+        pools_unknown = encoder.handle_unknown in ("infrequent_if_exist", "warn")
+        has_infrequent = encoder._infrequent_enabled and encoder._infrequent_indices[j] is not None
+        default = n_slots - 1 if pools_unknown and has_infrequent else n_slots
+        code = _code(column, encoder.categories_[j], codes=slots, default=default)
+        code.levels = n_slots + 1
+        unknown.append(code == n_slots)
+        kept = [slot for slot in range(n_slots) if dropped is None or slot != dropped[j]]
+        columns += [graph.indicator(code, slot, dtype) for slot in kept]
+    if encoder.handle_unknown == "error":
+        graph.reject(unknown, _UNKNOWN)
+    return columns
+
+
+@converter(OrdinalEncoder)
+def ordinal_encoder(encoder: OrdinalEncoder, X: Frame) -> list[Value]:
+    dtype = np.float64 if np.dtype(encoder.dtype).kind == "f" else np.int64
+    columns, unknown = [], []
+    for j, column in enumerate(X):
+        labels = encoder.categories_[j]
+        numbers = np.zeros(len(labels) + 1, dtype)
+        grouped = _grouped(encoder, j)
+        numbers[: len(grouped)] = grouped
+        if j in encoder._missing_indices:
+            numbers[encoder._missing_indices[j]] = encoder.encoded_missing_value
+        if encoder.handle_unknown == "use_encoded_value":
+            numbers[-1] = encoder.unknown_value
+        code = _code(column, labels)
+        unknown.append(code == len(labels))
+        columns.append(graph.take(numbers, code))
+    if encoder.handle_unknown == "error":
+        graph.reject(unknown, _UNKNOWN)
+    return columns
+
+
+@converter(TargetEncoder)
+def target_encoder(encoder: TargetEncoder, X: Frame) -> list[Value]:
+    means = np.atleast_1d(encoder.target_mean_)
+    codes = [_code(column, labels) for column, labels in zip(X, encoder.categories_)]
+    return [
+        graph.take(np.append(encoding, means[i % len(means)]), codes[i // len(means)])
+        for i, encoding in enumerate(encoder.encodings_)
+    ]
+
+
+def _grouped(encoder: Any, j: int) -> np.ndarray:
+    """The number of each category once the infrequent ones share the last."""
+    mapping = encoder._default_to_infrequent_mappings[j] if encoder._infrequent_enabled else None
+    return np.arange(len(encoder.categories_[j])) if mapping is None else mapping
+
+
+def _code(column: Column, labels: np.ndarray, **numbering: Any) -> Value:
+    gaps = [label for label in labels[-2:] if is_gap(label)]
+    if len(gaps) > 1:
+        raise ConversionError(
+            f"it tells None from NaN in {column.describe()}, and a file has one kind of gap. "
+            "Spell all gaps the same way, and fit again."
+        )
+    if gaps == [None] and column.value.replaces:
+        raise ConversionError(
+            f"in fitting, None in {column.describe()} got past the imputer before it. "
+            "Add such a row to the sample, or give the imputer missing_values=pd.NA."
+        )
+    if column.kind == "float" and not column.boxed:
+        graph.require_finite([column.value], allow_nan=True)
+    return column.index_of(labels, **numbering)

@@ -1,0 +1,89 @@
+"""Linear models and GLMs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn import linear_model, svm
+
+from tabonnx import Column, Frame, converter, graph
+from tabonnx.graph import Value
+from tabonnx_converters.classifiers import best_label, both_classes, logit_probabilities
+
+_REGRESSORS = """
+    ARDRegression BayesianRidge ElasticNet ElasticNetCV HuberRegressor Lars LarsCV Lasso LassoCV
+    LassoLars LassoLarsCV LassoLarsIC LinearRegression MultiTaskElasticNet MultiTaskElasticNetCV
+    MultiTaskLasso MultiTaskLassoCV OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV
+    PassiveAggressiveRegressor QuantileRegressor Ridge RidgeCV SGDRegressor TheilSenRegressor
+"""
+_MARGIN_CLASSIFIERS = "PassiveAggressiveClassifier Perceptron"
+
+
+def _classes(names: str) -> list[type]:
+    """Some are due to leave scikit-learn."""
+    return [getattr(linear_model, name) for name in names.split() if hasattr(linear_model, name)]
+
+
+def linear_scores(model: Any, X: Frame) -> Value:
+    """`X @ coef_.T + intercept_`; `[N]` if there is one output."""
+    coef = model.coef_.toarray() if hasattr(model.coef_, "toarray") else np.asarray(model.coef_)
+    weights = coef[0] if coef.ndim == 2 and len(coef) == 1 else coef.T
+    return graph.linear(X.finite().values, weights, model.intercept_)
+
+
+@converter(*_classes(_REGRESSORS), svm.LinearSVR)
+def linear_regressor(model: Any, X: Frame) -> dict[str, Any]:
+    return {"predict": linear_scores(model, X)}
+
+
+@converter(
+    linear_model.PoissonRegressor, linear_model.GammaRegressor, linear_model.TweedieRegressor
+)
+def generalized_linear_model(model: Any, X: Frame) -> dict[str, Any]:
+    return {"predict": inverse_link(model._base_loss.link, linear_scores(model, X))}
+
+
+def inverse_link(link: Any, scores: Value) -> Value:
+    """Of a regression loss."""
+    return {"IdentityLink": scores, "LogLink": graph.exp(scores)}[type(link).__name__]
+
+
+@converter(*_classes(_MARGIN_CLASSIFIERS), svm.LinearSVC)
+def linear_classifier(model: Any, X: Frame) -> dict[str, Any]:
+    scores = linear_scores(model, X)
+    return {"decision_function": scores, "predict": best_label(model.classes_, scores)}
+
+
+@converter(linear_model.LogisticRegression, linear_model.LogisticRegressionCV)
+def logistic_regression(model: Any, X: Frame) -> dict[str, Any]:
+    methods = linear_classifier(model, X)
+    one_vs_rest = getattr(model, "multi_class", None) == "ovr" or model.solver == "liblinear"
+    probabilities = _one_vs_rest_logistic if one_vs_rest else logit_probabilities
+    return {**methods, "predict_proba": probabilities(methods["decision_function"])}
+
+
+@converter(linear_model.SGDClassifier)
+def sgd_classifier(model: Any, X: Frame) -> dict[str, Any]:
+    methods = linear_classifier(model, X)
+    scores = methods["decision_function"]
+    if model.loss == "modified_huber":
+        return {**methods, "predict_proba": _shares((graph.clip(scores, -1, 1) + 1) / 2)}
+    return {**methods, "predict_proba": _one_vs_rest_logistic(scores)}
+
+
+@converter(linear_model.RidgeClassifier, linear_model.RidgeClassifierCV)
+def ridge_classifier(model: Any, X: Frame) -> dict[str, Any]:
+    if not model._label_binarizer.y_type_.startswith("multilabel"):
+        return linear_classifier(model, X)
+    scores = linear_scores(model, X)
+    flags = [Column.from_labels([0, 1], score > 0) for score in graph.columns_of(scores)]
+    return {"decision_function": scores, "predict": flags}
+
+
+def _one_vs_rest_logistic(scores: Value) -> Value | list[Value]:
+    return _shares(graph.expit(scores))
+
+
+def _shares(chances: Value) -> Value | list[Value]:
+    return both_classes(chances) if len(chances.shape) == 1 else graph.normalize_rows(chances)

@@ -1,0 +1,68 @@
+"""Decision trees, random forests and extra trees."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn import ensemble, tree
+from sklearn.base import is_classifier
+
+from tabonnx import Column, Frame, converter, graph
+from tabonnx.graph import Forest, Value
+
+# The largest float64 that is finite as a float32.
+_FLOAT32_LIMIT = float(graph.float32_threshold(np.inf, strict=True))
+
+
+def read_trees(
+    trees: Sequence[Any], values: Callable[[Any], np.ndarray], targets: Any = None
+) -> Forest:
+    """From fitted `tree_` objects; `values(tree)` has one row for each node."""
+
+    def joined(attribute: str) -> np.ndarray:
+        return np.concatenate([getattr(one, attribute) for one in trees])
+
+    return Forest.from_nodes(
+        tree_sizes=[one.node_count for one in trees],
+        feature=joined("feature"),
+        threshold=graph.float32_threshold(joined("threshold")),
+        missing_left=joined("missing_go_to_left"),
+        left=joined("children_left"),
+        right=joined("children_right"),
+        values=np.concatenate([values(one) for one in trees]),
+        targets=targets,
+    )
+
+
+def tree_features(X: Frame, *, allow_nan: bool) -> list[Value]:
+    """In float64, for thresholds from `read_trees`, which have the cast to float32 in them."""
+    return X.finite(
+        np.float64, allow_nan=allow_nan and not X.is_sparse, limit=_FLOAT32_LIMIT
+    ).values
+
+
+@converter(
+    tree.DecisionTreeClassifier,
+    tree.DecisionTreeRegressor,
+    tree.ExtraTreeClassifier,
+    tree.ExtraTreeRegressor,
+    ensemble.RandomForestClassifier,
+    ensemble.RandomForestRegressor,
+    ensemble.ExtraTreesClassifier,
+    ensemble.ExtraTreesRegressor,
+)
+def forest(model: Any, X: Frame) -> dict[str, Any]:
+    members = getattr(model, "estimators_", [model])
+    features = tree_features(X, allow_nan=members[0]._support_missing_values(np.empty((0, 0))))
+    trees = read_trees([m.tree_ for m in members], lambda t: t.value.reshape(t.node_count, -1))
+    means = graph.apply_forest(trees, features) / len(members)
+    if not is_classifier(model):
+        return {"predict": means}
+    columns = graph.columns_of(means)
+    stride = len(columns) // model.n_outputs_
+    classes = model.classes_ if model.n_outputs_ > 1 else [model.classes_]
+    shares = [Frame.of(columns[k * stride :][: len(labels)]) for k, labels in enumerate(classes)]
+    best = [Column.from_labels(c, graph.argmax(share.matrix)) for c, share in zip(classes, shares)]
+    return {"predict": best, "predict_proba": shares if model.n_outputs_ > 1 else shares[0]}

@@ -1,0 +1,109 @@
+"""`convert` and `verify`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabonnx.errors import ConversionError, ModelFileError
+from tabonnx.frame.export import export
+from tabonnx.frame.source import Source
+from tabonnx.interop import delegation
+from tabonnx.metadata import encode_labels
+from tabonnx.registry.originals import available_methods, default_methods, kind_of
+from tabonnx.registry.walk import Route, Walk
+from tabonnx.runtime.files import PathLike
+from tabonnx.runtime.model import Model, load
+from tabonnx.verification import Report, check_conversion, check_model
+
+ROUTES = (
+    Route("registered", delegation.find_registered, before_ours=True),
+    Route("skl2onnx", delegation.find_stock),
+)
+_LIBRARIES = ("tabonnx", "numpy", "pandas", "scikit-learn", "onnx", "onnxruntime")
+
+
+def convert(
+    model: Any,
+    sample: Any,
+    *,
+    methods: Iterable[str] | str | None = None,
+    schema: Mapping[Any, Any] | None = None,
+) -> Model:
+    """Turn a fitted estimator, a booster or a function of a DataFrame into a verified `Model`.
+
+    `sample` is a few representative rows, as the original takes them. `methods` defaults to all
+    that a predictor has of predict, predict_proba, decision_function and score_samples, and
+    otherwise to transform. `schema` fixes the input type of some columns: a `Schema`, or dtypes
+    by column name. A `ConversionError` names the step that cannot be converted, and why.
+    """
+    wanted = _methods(model, methods)
+    walk = Walk(Source(_as_sample(sample, model), schema), ROUTES)
+    results = walk.run(model, wanted)
+    classes = getattr(model, "classes_", None)
+    proto = export(
+        results,
+        walk.source,
+        walk.checks,
+        classes=None if classes is None else encode_labels(classes),
+        steps=[visit.step for visit in walk.visits],
+        versions={name: version(name) for name in _LIBRARIES},
+    )
+    converted = Model(proto)
+    converted.report = check_conversion(Model(proto, engine="onnxruntime"), model, walk)
+    return converted
+
+
+def verify(model: Model | PathLike, original: Any, data: Any) -> Report:
+    """Compare a model, or its file, with the original on every row of `data`."""
+    loaded = model if isinstance(model, Model) else load(model)
+    if not loaded.methods:
+        raise ModelFileError("Only a model that tabonnx converted can be verified.")
+    _methods(original, loaded.methods)
+
+    def walk_again(sample: Any) -> Walk:
+        walk = Walk(Source(sample), ROUTES)
+        walk.run(original, loaded.methods)
+        return walk
+
+    return check_model(loaded, original, _as_sample(data, original), walk_again)
+
+
+def _methods(model: Any, methods: Iterable[str] | str | None) -> Sequence[str]:
+    available = [] if isinstance(model, type) else available_methods(model)
+    if not available:
+        raise ConversionError(
+            f"Cannot convert {kind_of(model)}: "
+            "pass a fitted estimator or a function of a DataFrame."
+        )
+    if methods is None:
+        return default_methods(model)
+    wanted = [methods] if isinstance(methods, str) else list(dict.fromkeys(methods))
+    if not wanted or set(wanted) - set(available):
+        raise ConversionError(f"Cannot export {wanted}: {kind_of(model)} has {available}.")
+    return wanted
+
+
+def _as_sample(data: Any, model: Any) -> Any:
+    """A DataFrame, a Series or an array; of a frame, the columns that the model was fitted on."""
+    if hasattr(data, "to_pandas"):
+        data = data.to_pandas()
+    elif isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
+        data = pd.DataFrame(data)
+    elif isinstance(data, Mapping):
+        data = pd.DataFrame([data] if all(map(pd.api.types.is_scalar, data.values())) else data)
+    elif hasattr(data, "tocsr"):
+        data = data.tocsr()
+    elif not isinstance(data, pd.DataFrame | pd.Series):
+        array = np.asarray(data)
+        data = np.asarray(data, object) if array.dtype.kind == "U" and array is not data else array
+    if data.ndim not in (1, 2) or 0 in data.shape:
+        raise ConversionError(f"The data needs rows and columns, and it has shape {data.shape}.")
+    fitted = getattr(model, "feature_names_in_", None)
+    if isinstance(data, pd.DataFrame) and fitted is not None and set(fitted) <= set(data.columns):
+        return data[list(fitted)]
+    return data

@@ -1,0 +1,129 @@
+"""The sample as the inputs of a graph."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabonnx import graph
+from tabonnx.errors import ConversionError, SchemaError
+from tabonnx.frame.column import Column, dtype_of
+from tabonnx.frame.frame import Frame, describe
+from tabonnx.graph import Value
+from tabonnx.graph.values import placeholder
+from tabonnx.schema import BOOL, FLOAT64, TEXT, Field, column_names, field_of, field_of_dtype
+
+ARRAY_INPUT = "X"
+_EXAMPLE_ROWS = 100
+
+
+class Source:
+    """`frame` is what the model's first step sees."""
+
+    def __init__(self, sample: Any, schema: Mapping[Any, Any] | None = None) -> None:
+        self.fields: dict[str, Field] = {}
+        self.inputs: list[Value] = []
+        self._fixed = {
+            str(name): spec if isinstance(spec, Field) else field_of_dtype(str(name), spec)
+            for name, spec in (schema or {}).items()
+        }
+        self.sample = self._with_fixed_types(sample)
+        container, labels, _ = describe(self.sample)
+        self.columns = column_names(labels or []) if container == "frame" else None
+        if self.columns is not None:
+            columns = [self._column(n, c) for n, (_, c) in zip(self.columns, self.sample.items())]
+        elif container in ("series", "vector"):
+            name = ARRAY_INPUT if not labels or labels[0] is None else str(labels[0])
+            columns = [self._column(name, pd.Series(self.sample))]
+        else:
+            columns = self._array_columns()
+        if not self.inputs:
+            raise ConversionError("The sample has no column with a tensor type.")
+        self.frame = Frame(columns, labels, container, rows_of(self.sample, self._example_rows()))
+
+    def _with_fixed_types(self, sample: Any) -> Any:
+        if not isinstance(sample, pd.DataFrame):
+            fixed = next(iter(self._fixed.values()), None)
+            return sample if fixed is None else sample.astype(fixed.dtype)
+        labels = dict(zip(column_names(sample.columns), sample.columns))
+        sample = sample.copy(deep=False)
+        for name, fixed in self._fixed.items():
+            if name not in labels:
+                raise SchemaError(f"The schema names column {name!r}, which the sample lacks.")
+            column = sample[labels[name]]
+            try:
+                if _field_or_error(name, column) != replace(fixed, name=name):
+                    cast = column.astype(dtype_of(fixed) if fixed.dtype != FLOAT64 else FLOAT64)
+                    sample[labels[name]] = cast.map(str, "ignore") if fixed.dtype == TEXT else cast
+            except (ValueError, TypeError) as error:
+                raise SchemaError(f"Column {name!r} cannot be {fixed.tensor}: {error}") from error
+        return sample
+
+    def _column(self, name: str, cells: pd.Series) -> Column:
+        field = _field_or_error(name, cells)
+        if isinstance(field, SchemaError):
+            return Column(field, cells.dtype)
+        if field.dtype == BOOL and cells.dtype != BOOL and name not in self._fixed:
+            field = replace(field, tensor="float64")  # a Bool tensor has no gap
+        boxed = cells.dtype == TEXT and field.kind != "text"
+        column = Column(self._input(field), dtype_of(field) if boxed else cells.dtype, boxed=boxed)
+        if field.kind in ("integer", "bool") and field.dtype != FLOAT64 and name not in self._fixed:
+            floats = placeholder(name, FLOAT64, (None,), otherwise=column.as_float().value)
+            return replace(column, floats=floats)
+        return column
+
+    def _array_columns(self) -> list[Column]:
+        dtype = self.sample.dtype
+        cells = self.sample.ravel() if dtype == TEXT else np.empty(0, dtype)
+        try:
+            field = replace(
+                field_of(ARRAY_INPUT, pd.Series(cells, dtype=dtype)), width=self.sample.shape[1]
+            )
+        except SchemaError as error:
+            raise SchemaError(f"{error} An array has one type: pass a DataFrame.") from error
+        whole = self._input(field)
+        boxed = dtype == TEXT and field.kind != "text"
+        values = graph.columns_of(whole)
+        floats: list[Any] = [None] * len(values)
+        if field.kind in ("integer", "bool") and not self._fixed:
+            as_floats = Column(whole, dtype_of(field)).as_float().value
+            floats = graph.columns_of(
+                placeholder(ARRAY_INPUT, FLOAT64, whole.shape, otherwise=as_floats)
+            )
+        for j, pair in enumerate(zip(values, floats)):
+            for value in filter(lambda v: v is not None, pair):
+                value.sources = frozenset([str(j)])
+        held = dtype_of(field) if boxed else dtype
+        return [Column(value, held, twin, boxed) for value, twin in zip(values, floats)]
+
+    def _input(self, field: Field) -> Value:
+        self.fields[field.name] = field
+        shape = (None,) if field.width is None else (None, field.width)
+        self.inputs.append(placeholder(field.name, field.dtype, shape))
+        return self.inputs[-1]
+
+    def _example_rows(self) -> np.ndarray:
+        """The first rows, and each column's first gap, which can change a step's dtypes."""
+        rows = np.arange(min(self.sample.shape[0], _EXAMPLE_ROWS))
+        if hasattr(self.sample, "toarray"):
+            return rows
+        gaps = np.asarray(pd.isna(self.sample)).reshape(len(self.sample), -1)
+        return np.union1d(rows, np.unique(gaps.argmax(axis=0))[:_EXAMPLE_ROWS])
+
+
+def _field_or_error(name: str, cells: pd.Series) -> Field | SchemaError:
+    try:
+        return field_of(name, cells)
+    except SchemaError as error:
+        return error
+
+
+def rows_of(data: Any, rows: Any) -> Any:
+    """Rows of real data, by position."""
+    if isinstance(data, list):
+        return [rows_of(part, rows) for part in data]
+    return data.iloc[rows] if hasattr(data, "iloc") else data[rows]

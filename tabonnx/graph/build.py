@@ -1,0 +1,170 @@
+"""Values written out as an ONNX model."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from tabonnx.errors import ConversionError
+from tabonnx.graph import quirks
+from tabonnx.graph.checks import Check, necessary
+from tabonnx.graph.functions import concat
+from tabonnx.graph.stacking import stack
+from tabonnx.graph.values import IR_VERSION, OPSETS, Node, Value, element_type, op
+from tabonnx.metadata import Rejection, Rule
+from tabonnx.schema import INT64
+
+_MOST_COLUMNS_NAMED = 4
+_GUESSED_SIZE = 64  # of an axis that depends on the data, such as the words of a text
+
+
+@dataclass(frozen=True)
+class Built:
+    proto: onnx.ModelProto
+    inputs: dict[str, Value]
+    rejection: Rejection | None
+    row_bytes: int
+
+
+def build(
+    outputs: Mapping[str, Value], checks: Sequence[Check], candidates: Sequence[Value]
+) -> Built:
+    """The model that computes `outputs` and fails on rows that `checks` reject.
+
+    `candidates` are the inputs in the order wanted; the first counts the rows if none is used.
+    """
+    checks = necessary(checks)
+    if checks:
+        rejected = concat([stack([test.bad for test in check.tests]) for check in checks], 0)
+        any_rejected = op("ReduceMax", rejected.astype(np.uint8), keepdims=0)
+        # Gather fails on an index that is out of range; otherwise Expand changes nothing.
+        gate = op("Gather", np.ones((1, 1), INT64), any_rejected.astype(INT64))
+        outputs = {
+            name: op("Expand", value, gate, dtype=value.dtype, shape=value.shape)
+            for name, value in outputs.items()
+        }
+    inputs = _choose_inputs(outputs.values(), candidates)
+    if clashes := [name for name in inputs if name in outputs or not name]:
+        raise ConversionError(f"An input cannot be named {clashes[0]!r}. Rename the column.")
+    writer = _Writer(inputs, outputs)
+    rejection = None
+    if checks:
+        writer.proto.graph.node[writer.position[gate.node.key]].name = "a row is rejected"
+        mask, flag, passage = (writer.names[v.key] for v in (rejected, any_rejected, gate))
+        rejection = Rejection(mask, flag, passage, [_rule(check) for check in checks])
+    return Built(writer.proto, inputs, rejection, writer.row_bytes)
+
+
+def ancestry(
+    roots: Iterable[Value], operands: Callable[[Value], Iterable[Value | None]] | None = None
+) -> Iterator[Value]:
+    """`roots` and all that they are made from, each once and after its operands."""
+    seen: set[bytes] = set()
+    pending = [(value, False) for value in reversed(list(roots))]
+    while pending:
+        value, ready = pending.pop()
+        if ready:
+            yield value
+        elif value.key not in seen:
+            seen.add(value.key)
+            pending.append((value, True))
+            made_from = list((operands or _operands)(value))
+            pending += [(operand, False) for operand in made_from[::-1] if operand is not None]
+
+
+def _operands(value: Value) -> Iterable[Value | None]:
+    return () if value.node.op_type == "Input" else value.node.inputs
+
+
+def _choose_inputs(outputs: Iterable[Value], candidates: Sequence[Value]) -> dict[str, Value]:
+    chosen: dict[str, Value] = {}
+    for value in ancestry(outputs):
+        if value.node.op_type == "Input":
+            name = value.node.attributes["name"]
+            if name not in chosen or value.node.inputs[0] is None:
+                chosen[name] = value
+    names = [value.node.attributes["name"] for value in candidates]
+    return {name: chosen[name] for name in names if name in chosen} or {names[0]: candidates[0]}
+
+
+def _rule(check: Check) -> Rule:
+    sources = [test.bad.sources for test in check.tests]
+    columns = [sorted(names) if len(names) <= _MOST_COLUMNS_NAMED else [] for names in sources]
+    return Rule(check.step, check.reason, columns, check.original_raises)
+
+
+class _Writer:
+    def __init__(self, inputs: Mapping[str, Value], outputs: Mapping[str, Value]) -> None:
+        self.inputs = inputs
+        self.proto = onnx.ModelProto(ir_version=IR_VERSION, producer_name="tabonnx")
+        self.graph = self.proto.graph
+        self.graph.name = "tabonnx"
+        self.names = {value.key: name for name, value in inputs.items()}
+        self.position: dict[bytes, int] = {}
+        self.stand_ins: dict[bytes, Value] = {}
+        self.row_bytes = 0
+        self.prefix = "_"
+        while any(name.startswith(self.prefix) for name in inputs):
+            self.prefix += "_"
+
+        for value in ancestry(outputs.values(), self._operands):
+            self._write(value)
+        for name, value in outputs.items():
+            self.graph.node.append(
+                helper.make_node("Identity", [self.names[value.key]], [name], name)
+            )
+        self.graph.input.extend(_port(name, value) for name, value in inputs.items())
+        self.graph.output.extend(_port(name, value) for name, value in outputs.items())
+        for domain in sorted({"", *(node.domain for node in self.graph.node)}):
+            self.proto.opset_import.add(domain=domain, version=OPSETS.get(domain, 1))
+
+    def _operands(self, value: Value) -> Iterable[Value | None]:
+        if value.node.op_type == "Input":
+            stand_in = None if value.key in self.names else value.node.inputs[0]
+        elif value.node.op_type == "Rows":
+            stand_in = op("Shape", next(iter(self.inputs.values())), end=1)
+        else:
+            stand_in = quirks.rewrite(value)
+        if stand_in is None:
+            return _operands(value)
+        self.stand_ins[value.key] = stand_in
+        return [stand_in]
+
+    def _write(self, value: Value) -> None:
+        if value.key in self.stand_ins:
+            self.names[value.key] = self.names[self.stand_ins[value.key].key]
+        if None in value.shape:
+            cells = math.prod(size or _GUESSED_SIZE for size in value.shape) // _GUESSED_SIZE
+            self.row_bytes = max(self.row_bytes, cells * value.dtype.itemsize)
+        if value.key in self.names:
+            return
+        node = value.node
+        name = f"{self.prefix}{len(self.names)}_{node.op_type}"
+        outputs = [f"{name}.{i}" if i else name for i in range(node.n_outputs)]
+        self.names.update({node.key + i.to_bytes(2): output for i, output in enumerate(outputs)})
+        inputs = ["" if operand is None else self.names[operand.key] for operand in node.inputs]
+        if value.array is not None:
+            self.graph.initializer.append(numpy_helper.from_array(value.array, name))
+        elif node.op_type == "Inline":
+            self._inline(node, f"{name}/", inputs, outputs)
+        else:
+            self.position[node.key] = len(self.graph.node)
+            self.graph.node.append(node.to_proto(inputs, outputs))
+
+    def _inline(self, node: Node, prefix: str, inputs: list[str], outputs: list[str]) -> None:
+        inner = onnx.compose.add_prefix_graph(node.attributes["graph"], prefix)
+        self.graph.initializer.extend(inner.initializer)
+        for name, port in zip(inputs, inner.input):
+            self.graph.node.append(helper.make_node("Identity", [name], [port.name]))
+        self.graph.node.extend(inner.node)
+        for name, port in zip(outputs, inner.output):
+            self.graph.node.append(helper.make_node("Identity", [port.name], [name]))
+
+
+def _port(name: str, value: Value) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, element_type(value.dtype), ["N", *value.shape[1:]])

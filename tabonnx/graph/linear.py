@@ -1,0 +1,75 @@
+"""A linear map of columns, in which encoded columns become lookups of their weights."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tabonnx.graph.elementwise import full
+from tabonnx.graph.functions import reduce_sum, reshape, unsqueeze
+from tabonnx.graph.lookups import take
+from tabonnx.graph.stacking import matrix, origin
+from tabonnx.graph.values import Value, op
+from tabonnx.schema import BOOL, FLOAT64
+
+
+def linear(columns: Sequence[Value], weights: Any, bias: Any = 0.0) -> Value:
+    """`X @ weights + bias` in float64: `[N]` for `[k]` weights, `[N, m]` for `[k, m]`."""
+    weights = np.asarray(weights, FLOAT64)
+    outputs = weights.shape[1:]
+    offset = np.zeros(outputs) + np.asarray(bias, FLOAT64).reshape(-1 if outputs else ())
+    dense: list[int] = []
+    tables: dict[bytes, tuple[Value, np.ndarray]] = {}
+
+    def table_of(key: Value, size: int | None) -> np.ndarray:
+        if key.key not in tables:
+            tables[key.key] = key, np.zeros((size or 0, *outputs))
+        return tables[key.key][1]
+
+    for i, column in enumerate(columns):
+        selector, entries = column.choices or (None, None)
+        place = origin(column)
+        if place and place[0].entries:
+            table_of(place[0], place[0].shape[1])[place[1]] += weights[i]
+        elif entries is None or not np.isfinite(entries.astype(FLOAT64)).all():
+            dense.append(i)
+        elif selector is None:
+            offset = offset + entries[0] * weights[i]
+        elif selector.indicates:
+            code, level = selector.indicates
+            off, on = entries.astype(FLOAT64)
+            offset = offset + off * weights[i]
+            table_of(code, code.levels)[level] += (on - off) * weights[i]
+        elif selector.dtype != BOOL and len(table_of(selector, len(entries))) == len(entries):
+            table_of(selector, len(entries))[:] += np.multiply.outer(entries, weights[i])
+        else:
+            dense.append(i)
+
+    terms = [_product([columns[i] for i in dense], weights[dense])] if dense else []
+    terms += [_looked_up(key, table) for key, table in tables.values()]
+    if not terms:
+        terms = [unsqueeze(full(0.0), 1) if outputs else full(0.0)]
+    result = sum(terms[1:], terms[0]) + offset
+    result.single |= any(column.single for column in columns)
+    return result
+
+
+def _product(columns: list[Value], weights: np.ndarray) -> Value:
+    X = matrix([column.astype(FLOAT64) for column in columns])
+    if X.node.op_type != "Transpose":
+        return X @ weights
+    if weights.ndim == 1:
+        return reshape(op("MatMul", weights[None, :], X.operand(0)), (None,))
+    return op("Gemm", X.operand(0), weights, transA=1)
+
+
+def _looked_up(key: Value, table: np.ndarray) -> Value:
+    if not key.entries:
+        return take(table, key)
+    positions, amounts = key.entries
+    amounts = amounts.astype(FLOAT64)
+    return reduce_sum(
+        take(table, positions) * (amounts if table.ndim == 1 else unsqueeze(amounts, 2))
+    )

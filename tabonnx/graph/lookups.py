@@ -1,0 +1,88 @@
+"""Labels to codes, codes to table rows, and one-hot columns that are never built."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tabonnx.graph.elementwise import choose, unfolded, where
+from tabonnx.graph.values import ML, Value, as_value, constant, op
+from tabonnx.schema import BOOL, FLOAT32, FLOAT64, INT64
+
+_NAN = object()
+
+
+def index_of(
+    x: Value,
+    keys: Sequence[Any] | np.ndarray,
+    *,
+    codes: Sequence[int] | np.ndarray | None = None,
+    default: int | None = None,
+) -> Value:
+    """The position of each cell among `keys`, or `len(keys)`; NaN finds NaN.
+
+    `codes` and `default`, none negative, give other numbers for the keys and for the rest.
+    """
+    positions = range(len(keys)) if codes is None else codes
+    default = len(keys) if default is None else default
+    table: dict[Any, int] = {}
+    for key, position in zip(np.asarray(keys, x.dtype).tolist(), positions):
+        table.setdefault(_hashable(key), int(position))
+    levels = max([default, *table.values()]) + 1
+
+    while x.replaces:
+        x, old, new = x.replaces
+        table[_hashable(old)] = table.get(_hashable(new), default)
+    if x.choices or x.dtype == BOOL:
+        selector, entries = x.choices or (x, np.array([False, True]))
+        found = [table.get(_hashable(entry), default) for entry in entries.tolist()]
+        code = choose(selector, np.array(found, INT64))
+    else:
+        x = x.astype(FLOAT64) if x.dtype == FLOAT32 else x
+        # Lists and tensors must not be mixed: fusing two such nodes loses the default.
+        code = op(
+            "LabelEncoder",
+            x,
+            domain=ML,
+            dtype=INT64,
+            shape=x.shape,
+            keys_tensor=np.array([np.nan if key is _NAN else key for key in table], x.dtype),
+            values_tensor=np.array(list(table.values()), INT64),
+            default_tensor=np.array([default], INT64),
+        )
+    code.levels = levels
+    return code
+
+
+def take(table: Any, index: Value) -> Value:
+    """`table[index]`, for a constant table or a value."""
+    source = as_value(table)
+    if index.dtype == BOOL and (source.array is None or len(source.shape) > 1):
+        index = index.astype(INT64)
+    if source.array is None or len(source.shape) > 1 or index.shape != (None,):
+        return op("Gather", source, index.astype(INT64))
+    if index.choices:
+        selector, inner = index.choices
+        return choose(selector, source.array[inner.astype(INT64)])
+    return choose(index, source.array)
+
+
+def indicator(code: Value, level: int, dtype: Any = FLOAT64) -> Value:
+    """One column of the one-hot of a code from `index_of`."""
+    hit = unfolded("Equal", code, constant(level, INT64), dtype=BOOL)
+    hit.indicates = code, level
+    return choose(hit, np.array([0, 1], dtype))
+
+
+def substitute(x: Value, old: Any, new: Any) -> Value:
+    """`x` with `new` in place of `old`. A lookup of the result reads `x` directly."""
+    result = where(x == old, new, x)
+    if result is not x and not result.choices and result.dtype == x.dtype:
+        result.replaces = x, old, new
+    return result
+
+
+def _hashable(key: Any) -> Any:
+    return _NAN if key != key else key

@@ -1,0 +1,92 @@
+"""Ways round the places where onnxruntime computes something else than a graph says."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from tabonnx.graph.elementwise import unfolded
+from tabonnx.graph.forest import Forest
+from tabonnx.graph.values import Value, constant
+from tabonnx.schema import FLOAT64, INT64
+
+# A set whose members all lie in 0..30 becomes a chain of equality tests, and such chains are
+# merged wrongly. This extra member keeps every set on the other code path.
+NEVER_A_CODE = -99
+
+
+def rewrite(value: Value) -> Value | None:
+    """Another way to compute `value`, if its own would come out wrong."""
+    op_type = value.node.op_type
+    if op_type not in ("Add", "Sub", "Mul", "Div") or value.node.attributes:
+        return None
+    left, right = value.operand(0), value.operand(1)
+    if op_type == "Div" and value.dtype == INT64:
+        return _safe_integer_division(left, right)
+    if op_type == "Div" and _single_number(left) == 1:
+        # The optimiser turns (1 / x) * z into z / x, which rounds differently.
+        return -unfolded("Div", -left, right, dtype=value.dtype)
+    # The optimiser drops an operand that is neutral once rounded to float32.
+    neutral = 0 if op_type in ("Add", "Sub") else 1
+    if op_type in ("Add", "Mul") and _only_looks_like(left, neutral):
+        left, right = right, left
+    if not _only_looks_like(right, neutral):
+        return None
+    if neutral == 1:
+        return -unfolded(op_type, left, -right, dtype=FLOAT64)
+    return unfolded("Sum", left, right if op_type == "Add" else -right, dtype=FLOAT64)
+
+
+def _safe_integer_division(left: Value, right: Value) -> Value | None:
+    """Dividing by zero, or the smallest integer by -1, can kill the process."""
+    if right.array is not None and not np.isin(right.array, [0, -1]).any():
+        return None
+    if right.node.op_type == "Identity":
+        return None
+    harmful = (right == 0) | (right == -1)
+    divisor = unfolded("Where", harmful, constant(1), right, dtype=INT64)
+    quotient = unfolded("Div", left, unfolded("Identity", divisor, dtype=INT64), dtype=INT64)
+    return unfolded("Where", harmful, left * right, quotient, dtype=INT64)
+
+
+def _single_number(value: Value) -> float | None:
+    return value.array.item() if value.array is not None and value.array.size == 1 else None
+
+
+def _only_looks_like(value: Value, neutral: int) -> bool:
+    number = _single_number(value)
+    if value.dtype != FLOAT64 or number is None or number == neutral:
+        return False
+    return abs(number) < 2 and bool(np.float32(number) == neutral)
+
+
+def portable_forest(forest: Forest) -> Forest:
+    """The same trees, without the two kinds of root that some versions misread."""
+    values, n_splits = forest.leaf_values, len(forest.feature)
+    # A root must be a split: a lone leaf becomes a stump over two separate, equal leaves.
+    lone = forest.roots < 0
+    leaves, count = forest.roots[lone], int(lone.sum())
+    roots = forest.roots.copy()
+    roots[lone] = n_splits + np.arange(count)
+    left = np.append(forest.left, leaves)
+    right = np.append(forest.right, ~(len(values) + np.arange(count, dtype=np.int32)))
+    values = np.concatenate([values, values[~leaves]])
+    # A root's leaf must not have the same number as its other child: move it to the end.
+    clashing = roots[left[roots] == ~right[roots]]
+    for children in (left, right):
+        moved = clashing[children[clashing] < 0]
+        copies = values[~children[moved]]
+        children[moved] = ~(len(values) + np.arange(len(moved)))
+        values = np.concatenate([values, copies])
+    return replace(
+        forest,
+        roots=roots,
+        feature=np.pad(forest.feature, (0, count), "edge" if n_splits else "constant"),
+        threshold=np.pad(forest.threshold, (0, count)),
+        missing_left=np.pad(forest.missing_left, (0, count)),
+        left=left,
+        right=right,
+        member_offsets=np.pad(forest.member_offsets, (0, count), "edge"),
+        leaf_values=values,
+    )

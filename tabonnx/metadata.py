@@ -1,0 +1,150 @@
+"""The versioned JSON that a file carries beside its graph."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+import onnx
+
+from tabonnx.errors import ModelFileError
+from tabonnx.schema import Field
+
+KEY = "tabonnx"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ResultType:
+    """The dtype in which the original returns a column."""
+
+    dtype: str  # a NumPy or pandas name; for a category, that of its labels
+    category: bool = False
+    categories: list[Any] | None = None  # as the tensor holds them, where the model fixes them
+    ordered: bool = False
+    intervals: str | None = None  # the closed side, where categories are [left, right] pairs
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How graph outputs are put together into what a method of the original returns."""
+
+    container: str  # vector, array, sparse_matrix, sparse_array, series, frame, polars or list
+    tensors: list[str] = field(default_factory=list)  # one for all columns, or one for each
+    types: list[ResultType] = field(default_factory=list)  # likewise
+    columns: list[Any] | None = None
+    items: list[Layout] = field(default_factory=list)  # of a list
+
+    @property
+    def all_tensors(self) -> list[str]:
+        return self.tensors + [name for item in self.items for name in item.all_tensors]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A reason to reject a row. It owns one row of the `rejected` tensor for each of `columns`."""
+
+    step: str
+    reason: str
+    columns: list[list[str]]  # the inputs that each test reads; empty where they are many
+    original_raises: bool = True  # otherwise the original answers, and the graph cannot
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """Where the graph decides that a row must not be answered."""
+
+    rejected: str  # bool tensor, [tests, N]
+    any_rejected: str  # scalar tensor
+    gate: str  # the tensor through which every output passes, and which fails the run
+    rules: list[Rule]
+
+
+@dataclass(frozen=True)
+class Step:
+    """One estimator or function of the original, and how it was converted."""
+
+    path: str
+    kind: str
+    method: str
+    route: str  # tabonnx, custom, skl2onnx or traced
+    fingerprint: str  # of the graph up to and including this step
+
+    def __str__(self) -> str:
+        return step_name(self.path, self.kind)
+
+
+def step_name(path: str, kind: str) -> str:
+    return f"{path!r} ({kind})" if path else kind
+
+
+@dataclass(frozen=True)
+class Metadata:
+    inputs: list[Field]
+    methods: dict[str, Layout]
+    columns: list[str] | None = None  # of the sample, used or not; None for an array
+    classes: Any = None  # see `encode_labels`
+    rejection: Rejection | None = None
+    steps: list[Step] = field(default_factory=list)
+    single_precision: bool = False
+    row_bytes: int = 0  # of the widest tensor, which bounds the size of a chunk
+    versions: dict[str, str] = field(default_factory=dict)
+
+    def write(self, proto: onnx.ModelProto) -> None:
+        text = json.dumps({"format": FORMAT_VERSION, **asdict(self)}, separators=(",", ":"))
+        onnx.helper.set_model_props(proto, {KEY: text})
+
+    @classmethod
+    def read(cls, proto: onnx.ModelProto) -> Metadata | None:
+        """None for a file that tabonnx did not write."""
+        text = next((entry.value for entry in proto.metadata_props if entry.key == KEY), None)
+        if text is None:
+            return None
+        try:
+            content = json.loads(text)
+            version = content.pop("format")
+            if version > FORMAT_VERSION:
+                raise ModelFileError(
+                    f"it has format version {version}, and this tabonnx reads up to "
+                    f"{FORMAT_VERSION}. Upgrade tabonnx."
+                )
+            content["inputs"] = [Field(**entry) for entry in content["inputs"]]
+            content["methods"] = {name: _layout(e) for name, e in content["methods"].items()}
+            content["steps"] = [Step(**entry) for entry in content["steps"]]
+            if rejection := content["rejection"]:
+                rules = [Rule(**entry) for entry in rejection.pop("rules")]
+                content["rejection"] = Rejection(**rejection, rules=rules)
+            return cls(**content)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise ModelFileError(f"its metadata is damaged ({error!r}).") from error
+
+
+def _layout(entry: dict[str, Any]) -> Layout:
+    types = [ResultType(**spec) for spec in entry.pop("types")]
+    items = [_layout(item) for item in entry.pop("items")]
+    return Layout(**entry, types=types, items=items)
+
+
+def encode_labels(labels: Any) -> Any:
+    """An array of class labels, or a list of such arrays, as JSON."""
+    if isinstance(labels, list) and all(np.ndim(part) == 1 for part in labels):
+        return [encode_labels(part) for part in labels]
+    array = np.asarray(labels)
+    values = array.astype("int64") if array.dtype.kind in "mM" else array
+    return {"dtype": str(array.dtype), "values": [plain(value) for value in values]}
+
+
+def decode_labels(entry: Any) -> Any:
+    if isinstance(entry, list):
+        return [decode_labels(part) for part in entry]
+    return np.array(entry["values"], dtype=entry["dtype"])
+
+
+def plain(label: Any) -> Any:
+    """A class label or a column name in a form that JSON holds."""
+    if isinstance(label, tuple):
+        return [plain(part) for part in label]
+    label = label.item() if isinstance(label, np.generic) else label
+    return label if label is None or isinstance(label, str | int | float) else str(label)

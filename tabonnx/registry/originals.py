@@ -1,0 +1,40 @@
+"""Calling the model that is being converted."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from tabonnx.registry.converters import METHODS, converters_for
+
+
+def is_function(model: Any) -> bool:
+    return callable(model) and not any(hasattr(model, method) for method in METHODS)
+
+
+def kind_of(model: Any) -> str:
+    return getattr(model, "__name__", None) or type(model).__name__
+
+
+def available_methods(model: Any) -> list[str]:
+    return ["transform"] if is_function(model) else [m for m in METHODS if hasattr(model, m)]
+
+
+def default_methods(model: Any) -> list[str]:
+    available = available_methods(model)
+    if "predict" in available:
+        return [method for method in available if method != "transform"]
+    return ["transform"] if "transform" in available else available[-1:]
+
+
+def call_original(model: Any, method: str, data: Any) -> Any:
+    """On a copy, since a step may write to its input, and without its warnings about probes."""
+    data = data.copy() if hasattr(data, "copy") else data
+    references = [entry.reference for entry in converters_for(type(model)) if entry.reference]
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        if references:
+            return references[0](model, method, data)
+        return model(data) if is_function(model) else getattr(model, method)(data)

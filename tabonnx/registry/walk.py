@@ -1,0 +1,147 @@
+"""The walk over a model's steps, through which converters recurse."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass, replace
+from typing import Any
+
+from tabonnx.errors import ConversionError, Declined
+from tabonnx.frame import Frame, Result
+from tabonnx.frame.export import evaluate
+from tabonnx.frame.source import Source
+from tabonnx.graph.checks import Check, collecting
+from tabonnx.metadata import Step, step_name
+from tabonnx.registry.converters import Convert, converters_for
+from tabonnx.registry.originals import call_original, kind_of
+
+
+@dataclass(frozen=True)
+class Route:
+    """A way to convert steps that have no converter of their own."""
+
+    name: str
+    find: Callable[[Any], Convert | None]
+    before_ours: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Visit:
+    """A converted step, with what is needed to check it alone."""
+
+    step: Step
+    model: Any
+    given: Frame
+    result: Result
+
+
+_walk: ContextVar[Walk] = ContextVar("walk")
+_path: ContextVar[str] = ContextVar("path", default="")
+
+
+def apply(model: Any, X: Frame, method: str = "transform", *, name: str = "") -> Any:
+    """`model.method(X)` on a symbolic frame: a `Frame`, or a list where the original gives one.
+
+    `name` tells the step apart from its siblings in messages.
+    """
+    return _walk.get().apply(model, X, method, name)
+
+
+def example_of(X: Frame) -> Any:
+    """The real data behind `X`, for a few rows of the sample."""
+    source = _walk.get().source
+    return evaluate(X, source, source.frame.example) if X.example is None else X.example
+
+
+class Walk:
+    def __init__(self, source: Source, routes: Sequence[Route]) -> None:
+        self.source = source
+        self.routes = routes
+        self.checks: list[Check] = []
+        self.visits: list[Visit] = []  # inner steps before the steps that hold them
+        # The keys are ids, so the entries keep their objects alive.
+        self._offers: dict[tuple[int, int, str], tuple[Any, Frame, Any]] = {}
+        self._results: dict[tuple[int, int, str], Visit] = {}
+
+    def run(self, model: Any, methods: Sequence[str]) -> dict[str, Result]:
+        token = _walk.set(self)
+        try:
+            return {method: apply(model, self.source.frame, method) for method in methods}
+        finally:
+            _walk.reset(token)
+
+    def apply(self, model: Any, X: Frame, method: str, name: str) -> Result:
+        key = id(model), id(X), method
+        if key not in self._results:
+            path = "/".join(part for part in (_path.get(), name) if part)
+            label = step_name(path, kind_of(model))
+            token = _path.set(path)
+            try:
+                with collecting(self.checks, label):
+                    route, result = self._convert(model, X, method)
+            except ConversionError as error:
+                error.step = error.step or label
+                raise
+            finally:
+                _path.reset(token)
+            step = Step(path, kind_of(model), method, route, _fingerprint(result))
+            self._results[key] = Visit(step, model, X, result)
+            self.visits.append(self._results[key])
+        return self._results[key].result
+
+    def _convert(self, model: Any, X: Frame, method: str) -> tuple[str, Result]:
+        given = replace(X, example=example_of(X))
+        try:
+            real = call_original(model, method, given.example)
+        except Exception as error:
+            raise ConversionError(
+                f"its own {method} fails on the sample, with {type(error).__name__}: {error}"
+            ) from error
+        declined = []
+        for route, convert in self._candidates(model):
+            before = len(self.checks), len(self.visits), dict(self._offers), dict(self._results)
+            try:
+                key = id(model), id(X), route
+                if key not in self._offers:
+                    self._offers[key] = model, X, convert(model, given)
+                return route, _pick(self._offers[key][2], method, real)
+            except Declined as error:
+                declined.append(error.reason)
+                del self.checks[before[0] :], self.visits[before[1] :]
+                self._offers, self._results = before[2:]
+            except ConversionError:
+                raise
+            except Exception as error:
+                raise ConversionError(
+                    f"its converter failed, with {type(error).__name__}: {error}"
+                ) from error
+        reasons = " ".join(declined) or "there is no converter for it."
+        raise ConversionError(f"{reasons} You can declare one with @tabonnx.converter.")
+
+    def _candidates(self, model: Any) -> Iterator[tuple[str, Convert]]:
+        converters = converters_for(type(model))
+        for ours in (False, True):
+            for entry in converters:
+                if entry.built_in == ours:
+                    yield "tabonnx" if ours else "custom", entry.convert
+            for route in self.routes:
+                if route.before_ours != ours and (convert := route.find(model)):
+                    yield route.name, convert
+
+
+def _pick(offer: Any, method: str, real: Any) -> Result:
+    results = offer if isinstance(offer, Mapping) else {"transform": offer}
+    if method not in results:
+        raise Declined(f"its converter has no {method}; `methods=` can leave that out.")
+    result = results[method]() if callable(results[method]) else results[method]
+    if isinstance(real, list) and all(getattr(part, "ndim", 0) for part in real):
+        return [Frame.of(part).like(own) for part, own in zip(result, real, strict=True)]
+    return Frame.of(result).like(real)
+
+
+def _fingerprint(result: Result) -> str:
+    frames = result if isinstance(result, list) else [result]
+    keys = [getattr(column.tensor, "key", b"") for frame in frames for column in frame]
+    return hashlib.sha256(b"".join(keys)).hexdigest()[:12]

@@ -1,0 +1,90 @@
+"""A saved graph, indexed so that parts of it can be found and cut out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from tabonnx.errors import ModelFileError
+
+
+class GraphIndex:
+    def __init__(self, proto: onnx.ModelProto) -> None:
+        self.proto = proto
+        self.nodes = list(proto.graph.node)
+        self.position = {name: i for i, node in enumerate(self.nodes) for name in node.output}
+        self.initializers = {tensor.name: tensor for tensor in proto.graph.initializer}
+
+    def producer(self, tensor: str, op_type: str | None = None) -> onnx.NodeProto | None:
+        """The node that makes a tensor, if it has this operator."""
+        node = self.nodes[self.position[tensor]] if tensor in self.position else None
+        return node if node is not None and op_type in (None, node.op_type) else None
+
+    def constant(self, tensor: str) -> np.ndarray | None:
+        found = self.initializers.get(tensor)
+        return None if found is None else numpy_helper.to_array(found)
+
+    def needed(
+        self, outputs: Iterable[str], is_given: Callable[[str], bool]
+    ) -> tuple[list[onnx.NodeProto], list[str]]:
+        """The nodes that make `outputs`, in order, and the given tensors that they start from."""
+        pending, seen = list(outputs), set()
+        positions, given = set(), []
+        while pending:
+            tensor = pending.pop()
+            if tensor in seen or not tensor or tensor in self.initializers:
+                continue
+            seen.add(tensor)
+            if is_given(tensor):
+                given.append(tensor)
+            elif tensor in self.position:
+                positions.add(self.position[tensor])
+                pending += operands(self.nodes[self.position[tensor]])
+            else:
+                raise ModelFileError(f"The model's graph is damaged: nothing makes {tensor!r}.")
+        return [self.nodes[i] for i in sorted(positions)], given
+
+    def submodel(
+        self, nodes: list[onnx.NodeProto], inputs: Mapping[str, np.dtype], outputs: Iterable[str]
+    ) -> bytes:
+        part = onnx.ModelProto(ir_version=self.proto.ir_version)
+        part.opset_import.extend(self.proto.opset_import)
+        part.functions.extend(self.proto.functions)
+        part.graph.name = "part"
+        part.graph.node.extend(nodes)
+        read = dict.fromkeys([*(name for node in nodes for name in operands(node)), *outputs])
+        part.graph.initializer.extend(self.initializers[n] for n in read if n in self.initializers)
+        part.graph.input.extend(
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), None)
+            for name, dtype in inputs.items()
+        )
+        part.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
+        return part.SerializeToString()
+
+
+def operands(node: onnx.NodeProto) -> Iterator[str]:
+    """A node's inputs, with those that its subgraphs read from outside."""
+    yield from node.input
+    for attribute in node.attribute:
+        if attribute.type == onnx.AttributeProto.GRAPH:
+            graph = attribute.g
+            own = {port.name for port in (*graph.input, *graph.initializer)}
+            own.update(name for inner in graph.node for name in inner.output)
+            yield from (n for inner in graph.node for n in operands(inner) if n not in own)
+
+
+def attributes(node: onnx.NodeProto) -> dict[str, Any]:
+    """Tensors and lists of integers come as arrays."""
+    found = {}
+    for attribute in node.attribute:
+        if attribute.type == onnx.AttributeProto.TENSOR:
+            found[attribute.name] = numpy_helper.to_array(attribute.t)
+        elif attribute.type == onnx.AttributeProto.INTS:
+            found[attribute.name] = np.array(attribute.ints, np.int64)
+        else:
+            found[attribute.name] = helper.get_attribute_value(attribute)
+    return found

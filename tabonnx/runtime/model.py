@@ -1,0 +1,137 @@
+"""The object that users score with."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import onnx
+
+from tabonnx.errors import MethodError, ModelFileError
+from tabonnx.metadata import Metadata, decode_labels
+from tabonnx.runtime.files import PathLike, read_model, write_model
+from tabonnx.runtime.plan import Coded, Plan
+from tabonnx.runtime.results import restore
+from tabonnx.runtime.sessions import providers_for
+from tabonnx.runtime.tables import table_for
+from tabonnx.schema import Schema
+
+if TYPE_CHECKING:
+    from tabonnx.verification import Report
+
+
+class _Method:
+    """A scoring method that exists only on models converted with it, so `hasattr` is truthful."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, model: Model | None, owner: type | None = None) -> Any:
+        if model is None:
+            return self
+        if self.name not in model.methods:
+            raise MethodError(
+                f"This model has no {self.name}. It has: {', '.join(model.methods) or 'run'}."
+            )
+        name = self.name
+
+        def method(data: Any) -> Any:
+            return model.call(name, data)
+
+        method.__name__ = name
+        method.__doc__ = f"What the original's `{name}` returns for these rows."
+        return method
+
+
+class Model:
+    """An ONNX model that scores tables. It can be pickled and shared between threads.
+
+    Its methods take a pandas or Polars frame, an Arrow table, a 2-D array, a dict of columns, a
+    record or a list of records. Columns go by name, so their order and extra ones do not matter.
+    """
+
+    predict = _Method()
+    predict_proba = _Method()
+    decision_function = _Method()
+    score_samples = _Method()
+    transform = _Method()
+
+    def __init__(
+        self,
+        proto: onnx.ModelProto,
+        *,
+        device: str = "cpu",
+        threads: int | None = None,
+        engine: str = "auto",
+    ) -> None:
+        metadata = Metadata.read(proto)
+        if metadata is None:
+            raise ModelFileError("it was not written by tabonnx.")
+        self.proto = proto
+        self.metadata = metadata
+        self.report: Report | None = None  # of the verification, on a model fresh from `convert`
+        self._settings: dict[str, Any] = {"device": device, "threads": threads, "engine": engine}
+        self.plan = Plan(proto, metadata, providers_for(device), threads, engine)
+
+    @cached_property
+    def methods(self) -> tuple[str, ...]:
+        return tuple(self.metadata.methods)
+
+    @cached_property
+    def schema(self) -> Schema:
+        """The columns that the model reads."""
+        return Schema(self.metadata.inputs)
+
+    @cached_property
+    def classes_(self) -> Any:
+        if self.metadata.classes is None:
+            raise MethodError("This model is not a classifier, so it has no classes_.")
+        return decode_labels(self.metadata.classes)
+
+    def call(self, method: str, data: Any) -> Any:
+        """One of `methods`, by name."""
+        layout = self.metadata.methods[method]
+        table = table_for(self.metadata, data)
+        names = layout.all_tensors
+        return restore(layout, dict(zip(names, self.plan.run(names, table))), table.index)
+
+    def run(self, data: Any) -> dict[str, np.ndarray]:
+        """Every output of the graph, by name, as the file defines it."""
+        names = [port.name for port in self.proto.graph.output]
+        tensors = self.plan.run(names, table_for(self.metadata, data))
+        return {
+            name: tensor.labels.take(tensor.codes) if isinstance(tensor, Coded) else tensor
+            for name, tensor in zip(names, tensors)
+        }
+
+    def save(self, path: PathLike) -> None:
+        """Write the ONNX file. An earlier file at `path` stays as it was if this fails."""
+        write_model(self.proto, path)
+
+    def __getstate__(self) -> tuple[bytes, dict[str, Any], Report | None]:
+        return self.proto.SerializeToString(), self._settings, self.report
+
+    def __setstate__(self, state: tuple[bytes, dict[str, Any], Report | None]) -> None:
+        content, settings, report = state
+        Model.__init__(self, onnx.ModelProto.FromString(content), **settings)
+        self.report = report
+
+    def __repr__(self) -> str:
+        return f"<tabonnx.Model: {', '.join(self.methods) or 'run'} from {len(self.schema)} inputs>"
+
+
+def load(
+    path: PathLike, *, device: str = "cpu", threads: int | None = None, engine: str = "auto"
+) -> Model:
+    """Open a model file. No code from the file is run.
+
+    `threads` defaults to the available cores. `engine` is "onnxruntime" for sessions only,
+    "numba" for the tree kernel wherever it applies, or "auto" to choose by the amount of work.
+    """
+    proto = read_model(path)
+    try:
+        return Model(proto, device=device, threads=threads, engine=engine)
+    except ModelFileError as error:
+        raise ModelFileError(f"Cannot load {os.fspath(path)}: {error}") from error

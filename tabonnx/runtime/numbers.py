@@ -1,0 +1,192 @@
+"""Columns of numbers, bools and times, checked against the field that they feed."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tabonnx.errors import InputError
+from tabonnx.runtime.tables import plain_cell
+from tabonnx.schema import BOOL, FLOAT64, INT64, MISSING, MISSING_INTEGER, Field
+
+_NOT_AN_INTEGER = "the model takes whole numbers that fit in 64 bits here."
+_NOT_A_BOOL = "the model takes true or false here."
+
+
+def as_numbers(column: Any, field: Field) -> np.ndarray:
+    """An array that a plain cast turns into the field's tensor. It may be the caller's own."""
+    if field.unit:
+        return _as_times(column, field)
+    if isinstance(column, np.ndarray):
+        if column.ndim != 1:
+            raise InputError(f"it has {column.ndim} dimensions, not one.", column=field.name)
+        if column.dtype == field.dtype:
+            return column
+        return (
+            _checked(column, field) if column.dtype.kind in "fiub" else _from_objects(column, field)
+        )
+    if isinstance(column, list):
+        return _from_objects(column, field)
+    if isinstance(column, pd.Categorical | pd.arrays.SparseArray | pd.arrays.NumpyExtensionArray):
+        gappy_integers = isinstance(column, pd.Categorical) and column.categories.dtype.kind in "iu"
+        if not gappy_integers:
+            return as_numbers(np.asarray(column), field)
+    return _from_arrow(
+        column if isinstance(column, pa.ChunkedArray) else _arrow(column, field), field
+    )
+
+
+def _arrow(column: Any, field: Field) -> Any:
+    try:
+        return pa.array(column)
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"it cannot be read as numbers: {error}", column=field.name) from error
+
+
+def _from_arrow(column: Any, field: Field) -> np.ndarray:
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_boolean(column.type):
+        column = column.cast(pa.int8())
+    if pa.types.is_integer(column.type) and column.null_count and field.dtype != BOOL:
+        present = _checked(column.fill_null(0).to_numpy(), field).astype(field.dtype)
+        present[column.is_null().to_numpy(zero_copy_only=False)] = MISSING[field.dtype]
+        return present
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return _checked(column.to_numpy(zero_copy_only=False), field)
+    return _from_objects(column.to_pylist(), field)
+
+
+def _checked(array: np.ndarray, field: Field) -> np.ndarray:
+    kind, dtype = array.dtype.kind, field.dtype
+    if dtype == BOOL:
+        _raise_at((array != 0) & (array != 1), array, field, _NOT_A_BOOL)
+    elif dtype == INT64 and kind == "f":
+        gaps = np.isnan(array)
+        whole = (array == np.floor(array)) & (np.abs(array.astype(FLOAT64)) < 2.0**63)
+        _raise_at(~(whole | gaps), array, field, _NOT_AN_INTEGER)
+        return np.where(gaps, np.float64(MISSING_INTEGER), array).astype(INT64)
+    elif dtype == INT64 and kind == "u" and array.itemsize == 8:
+        _raise_at(array >= 2**63, array, field, _NOT_AN_INTEGER)
+    elif field.kind == "float" and kind in "iu" and array.itemsize >= dtype.itemsize:
+        # A field of kind integer is a float only because the original makes this very cast.
+        with np.errstate(invalid="ignore"):
+            changed = array.astype(dtype).astype(array.dtype) != array
+        changed |= (array == np.iinfo(array.dtype).max) & (array.itemsize == dtype.itemsize)
+        _raise_at(changed, array, field, _too_long(field))
+    return array
+
+
+def _too_long(field: Field) -> str:
+    return f"{field.tensor} cannot hold this integer exactly."
+
+
+def _raise_at(bad: np.ndarray, column: Any, field: Field, reason: str) -> None:
+    if bad.any():
+        row = int(bad.argmax())
+        raise InputError(reason, column=field.name, row=row, value=plain_cell(column[row]))
+
+
+def _from_objects(cells: Any, field: Field) -> np.ndarray:
+    numbers = []
+    for row, cell in enumerate(cells):
+        try:
+            numbers.append(as_number(cell, field))
+        except ValueError as error:
+            raise InputError(
+                str(error), column=field.name, row=row, value=plain_cell(cell)
+            ) from None
+    with np.errstate(over="ignore"):
+        return np.array(numbers, field.dtype)
+
+
+def as_number(cell: Any, field: Field) -> Any:
+    """One cell as the field's tensor holds it; a ValueError gives the reason why not."""
+    dtype = field.dtype
+    if type(cell) is float and dtype.kind == "f":
+        return cell
+    number = _python_number(cell)
+    if dtype == BOOL:
+        if number not in (0, 1):
+            raise ValueError(_NOT_A_BOOL)
+    elif number != number:
+        return MISSING[dtype]
+    elif dtype == INT64:
+        if not -(2**63) <= number < 2**63 or number != int(number):
+            raise ValueError(_NOT_AN_INTEGER)
+        return int(number)
+    elif isinstance(number, int) and abs(number) > 2**24:
+        if abs(number) > 2**127 or (field.kind == "float" and int(dtype.type(number)) != number):
+            raise ValueError(_too_long(field))
+    return number
+
+
+def _python_number(cell: Any) -> int | float:
+    cell = plain_cell(cell)
+    if isinstance(cell, int | float):
+        return cell
+    if cell is None or cell is pd.NA or cell is pd.NaT:
+        return math.nan
+    if isinstance(cell, Decimal | str):
+        try:
+            exact = Decimal(cell)
+            whole = exact.is_finite() and exact.adjusted() < 19 and exact == int(exact)
+            return int(exact) if whole else float(exact)
+        except (ArithmeticError, ValueError):
+            pass
+    raise ValueError("the model takes a number here.")
+
+
+def _as_times(column: Any, field: Field) -> np.ndarray:
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        column = column.to_pandas(date_as_object=False)
+    series = pd.Series(column, copy=False).reset_index(drop=True)
+    if isinstance(series.dtype, pd.ArrowDtype):
+        series = pa.array(series).to_pandas(date_as_object=False)
+    if series.dtype.kind != ("M" if field.kind == "datetime" else "m"):
+        series = _parse_times(series.astype(object), field)
+    times = series.array
+    if field.kind == "datetime" and (times.tz is None) != (field.zone is None):
+        expected = f"in a time zone ({field.zone})" if field.zone else "with no time zone"
+        _raise_at(~times.isna(), times, field, f"the model takes dates {expected} here.")
+    try:
+        converted = times.as_unit(field.unit)
+    except (pd.errors.OutOfBoundsDatetime, pd.errors.OutOfBoundsTimedelta):
+        limit = 2.0**63 * (np.timedelta64(1, field.unit) / np.timedelta64(1, "s"))  # type: ignore[call-overload]
+        seconds = times.as_unit("s").asi8.astype(FLOAT64)
+        bad = (np.abs(seconds) >= limit) & ~times.isna()
+        _raise_at(bad, times, field, f"it is out of range for the unit {field.unit!r}.")
+        raise
+    if times.unit != field.unit:
+        lost = converted.as_unit(times.unit).asi8 != times.asi8
+        _raise_at(lost, times, field, f"it is finer than the model's unit, {field.unit!r}.")
+    return converted.asi8
+
+
+def _parse_times(cells: pd.Series, field: Field) -> pd.Series:
+    dates = field.kind == "datetime"
+    accepted = (datetime.date, np.datetime64) if dates else (datetime.timedelta, np.timedelta64)
+    gaps = cells.isna().to_numpy()
+    readable = np.array([isinstance(cell, (str, *accepted)) for cell in cells], bool)
+    reason = f"the model takes {'a date, or ISO 8601 text,' if dates else 'a duration'} here."
+    _raise_at(~readable & ~gaps, cells, field, reason)
+    if not dates:
+        parsed = pd.to_timedelta(cells, errors="coerce")
+    else:
+        parsed = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
+    _raise_at(parsed.isna().to_numpy() & ~gaps, cells, field, reason)
+    if not dates:
+        return parsed
+    zoned = np.array(
+        [not gap and pd.Timestamp(c).tz is not None for c, gap in zip(cells, gaps)], bool
+    )
+    expected = "in a time zone" if field.zone else "with no time zone"
+    wrong = (zoned != bool(field.zone)) & ~gaps
+    _raise_at(wrong, cells, field, f"the model takes dates {expected} here.")
+    return parsed if field.zone else parsed.dt.tz_localize(None)

@@ -1,0 +1,163 @@
+"""Whatever a caller passes as rows, seen as named columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tabonnx.errors import InputError
+from tabonnx.metadata import Metadata
+
+_ABSENT = object()
+
+
+class Table:
+    """Columns are handed out as they are held: a list, or a NumPy, pandas or Arrow array."""
+
+    def __init__(
+        self,
+        names: Sequence[Any],
+        fetch: Callable[[int], Any],
+        n_rows: int,
+        *,
+        index: pd.Index | None = None,
+        array: np.ndarray | None = None,
+    ) -> None:
+        self.names = [name if type(name) is str else str(name) for name in names]
+        self.fetch = fetch
+        self.n_rows = n_rows
+        self.index = index
+        self.array = array  # where the columns are those of one 2-D array
+        self._positions = dict(zip(self.names, range(len(self.names))))
+
+    def column(self, name: str) -> Any:
+        position = self._positions.get(name)
+        if position is None:
+            raise InputError(f"the data has no such column.{self._near(name)}", column=name)
+        if len(self._positions) < len(self.names) and self.names.count(name) > 1:
+            raise InputError("the data has more than one column of this name.", column=name)
+        return self.fetch(position)
+
+    def cell(self, name: str, row: int) -> Any:
+        return plain_cell(self.column(name)[row])
+
+    def by_position(self, names: Sequence[str]) -> Table:
+        if len(names) != len(self.names):
+            raise InputError(
+                f"The data has {len(self.names)} columns, and the model takes {len(names)}."
+            )
+        return Table(names, self.fetch, self.n_rows, index=self.index, array=self.array)
+
+    def _near(self, name: str) -> str:
+        near = [other for other in self.names if other.strip().lower() == name.strip().lower()]
+        return f" It has {near[0]!r}." if near else ""
+
+
+def plain_cell(cell: Any) -> Any:
+    if isinstance(cell, pa.Scalar):
+        return cell.as_py()
+    return cell.item() if isinstance(cell, np.generic) and cell.dtype.kind not in "mM" else cell
+
+
+def table_for(metadata: Metadata, data: Any) -> Table:
+    """`data` with its columns named as the model knows them."""
+    inputs = [field.name for field in metadata.inputs]
+    table, named = as_table(data, inputs)
+    if metadata.columns is None:
+        width = metadata.inputs[0].width
+        return table.by_position(inputs if width is None else [str(j) for j in range(width)])
+    if named:
+        return table
+    return table.by_position(inputs if len(table.names) == len(inputs) else metadata.columns)
+
+
+def as_table(data: Any, wanted: Sequence[str]) -> tuple[Table, bool]:
+    """The table, and whether its columns have names of their own."""
+    if isinstance(data, pd.DataFrame):
+        # The public accessors build a Series, which costs more than scoring one row.
+        fetch = data._get_column_array
+        return Table(data.columns.tolist(), fetch, len(data.index), index=data.index), True
+    if isinstance(data, Mapping):
+        return _from_mapping(data, wanted), True
+    if isinstance(data, pd.Series):
+        if data.index.inferred_type == "string" and set(wanted) <= set(data.index):
+            return _from_mapping(data.to_dict(), wanted), True
+        return Table([0], lambda _: data.array, len(data), index=data.index), False
+    if isinstance(data, list | tuple) and (not data or isinstance(data[0], Mapping)):
+        return _from_records(data, wanted), True
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
+        arrow = data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
+        return Table(arrow.column_names, arrow.column, arrow.num_rows), True
+    return _from_array(data, wanted)
+
+
+def _from_mapping(data: Mapping[Any, Any], wanted: Sequence[str]) -> Table:
+    names, cells = list(data), list(data.values())
+    table = Table(names, cells.__getitem__, 1)
+    needed = [cells[table._positions[name]] for name in wanted if name in table._positions] or cells
+    if not any(map(_is_column, needed)):
+        table.fetch = lambda position: [cells[position]]
+        return table
+    table.n_rows = next(len(cell) for cell in needed if _is_column(cell))
+
+    def fetch(position: int) -> Any:
+        column = cells[position]
+        if not _is_column(column) or len(column) != table.n_rows:
+            count = f"{len(column)} rows" if _is_column(column) else "a single value"
+            raise InputError(
+                f"it has {count}, and other columns have {table.n_rows} rows.",
+                column=table.names[position],
+            )
+        if isinstance(column, pd.Series | pd.Index):
+            return column.array
+        if isinstance(column, tuple | range):
+            return list(column)
+        return column.to_arrow() if hasattr(column, "to_arrow") else column
+
+    table.fetch = fetch
+    return table
+
+
+def _is_column(cell: Any) -> bool:
+    if not hasattr(cell, "__len__") or isinstance(cell, str | bytes | Mapping | set):
+        return False
+    return getattr(cell, "ndim", 1) > 0
+
+
+def _from_records(records: Sequence[Any], wanted: Sequence[str]) -> Table:
+    for row, record in enumerate(records):
+        if not isinstance(record, Mapping):
+            raise InputError(f"a record must be a dict, not {type(record).__name__}.", row=row)
+    keys = list(dict.fromkeys(key for record in records for key in record)) if records else wanted
+
+    def fetch(position: int) -> list[Any]:
+        key = keys[position]
+        column = [record.get(key, _ABSENT) for record in records]
+        if absent := [row for row, cell in enumerate(column) if cell is _ABSENT]:
+            reason = "the record has no such key; a gap is written as None."
+            raise InputError(reason, column=str(key), row=absent[0])
+        return column
+
+    return Table(keys, fetch, len(records))
+
+
+def _from_array(data: Any, wanted: Sequence[str]) -> tuple[Table, bool]:
+    if hasattr(data, "toarray"):
+        data = data.toarray()
+    if isinstance(data, np.ma.MaskedArray):
+        data = np.where(np.ma.getmaskarray(data), np.array(None), data.data)
+    array = np.asarray(data, object if isinstance(data, list | tuple) else None)
+    if fields := array.dtype.names:
+        return Table(fields, lambda position: array[fields[position]], len(array)), True
+    if array.ndim == 1 and len(wanted) == 1:
+        array = array[:, None]
+    if array.ndim != 2:
+        raise InputError(
+            "Pass a DataFrame, an Arrow table, a 2-D array, a dict of columns, a record or a list "
+            f"of records; this {type(data).__name__} has {array.ndim} dimensions."
+        )
+    return Table(range(array.shape[1]), lambda j: array[:, j], len(array), array=array), False

@@ -124,6 +124,13 @@ class Front:
                 tensors[name] = np.asarray(cells(feed), feed.dtype)
         return tensors
 
+    def with_last_row_twice(self, tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        padded = {}
+        for name, tensor in tensors.items():
+            axis = int(isinstance(self.feeds[name], Stack))
+            padded[name] = np.concatenate([tensor, tensor[:, -1:] if axis else tensor[-1:]], axis)
+        return padded
+
 
 def _parts(feed: Feed) -> Iterable[Field | Lookup]:
     return feed.parts if isinstance(feed, Stack) else [feed]

@@ -88,7 +88,7 @@ class Plan:
                 raise
             if rejection and tensors.pop():
                 self._raise_rejection(table, rows)
-            return tensors
+            return [tensor[: rows.stop - rows.start] for tensor in tensors]
 
         if table.n_rows:
             tensors = self._in_chunks(score, table.n_rows, program, kernel)
@@ -108,7 +108,7 @@ class Plan:
         columns = program.front.read(table)
 
         def first_test(chunk: slice) -> list[np.ndarray]:
-            (failed,) = program.run(columns, chunk, False)
+            failed = program.run(columns, chunk, False)[0][:, : chunk.stop - chunk.start]
             return [np.where(failed.any(axis=0), failed.argmax(axis=0), -1)]
 
         if rows is not None:
@@ -184,7 +184,7 @@ class Plan:
         n_chunks = -(-n_rows // (self._chunk_rows * workers)) * workers
         if n_chunks == 1:
             return score(slice(0, n_rows))
-        edges = [n_rows * i // n_chunks for i in range(n_chunks + 1)]
+        edges = [*(n_rows * i // n_chunks // 2 * 2 for i in range(n_chunks)), n_rows]
         chunks = [slice(start, stop) for start, stop in pairwise(edges)]
         for ensemble in program.ensembles:
             ensemble.prepare(kernel)

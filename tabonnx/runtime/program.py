@@ -13,6 +13,10 @@ from tabonnx.runtime.graph_index import GraphIndex
 from tabonnx.runtime.sessions import Session
 from tabonnx.schema import FLOAT64, Field
 
+# onnxruntime computes these two cells at a time, and an odd cell by a formula that rounds
+# differently. With an even number of rows, a row's last bit does not depend on its batch.
+_PAIRED_OPERATORS = {"Exp", "Log", "Sigmoid", "Softmax", "LogSoftmax", "Tanh", "Sin", "Cos"}
+
 
 class Program:
     """Each of `ensembles` becomes a stage of its own; any other runs inside a session."""
@@ -34,12 +38,16 @@ class Program:
         self._fed: dict[str, Feed] = {}
         self.outputs = list(outputs)
         self.stages: list[Session | Ensemble] = []
+        self._pairs_rows = False
         self._make(outputs)
         self.front = Front(self._fed, inputs)
         self.ensembles = [stage for stage in self.stages if isinstance(stage, Ensemble)]
 
     def run(self, columns: Mapping[str, Any], rows: slice, kernel: bool) -> list[np.ndarray]:
+        """With an odd number of rows, the tensors may have the last row twice."""
         tensors = self.front.make(columns, rows)
+        if self._pairs_rows and (rows.stop - rows.start) % 2:
+            tensors = self.front.with_last_row_twice(tensors)
         for stage in self.stages:
             if isinstance(stage, Session):
                 tensors.update(zip(stage.outputs, stage.run(tensors)))
@@ -63,6 +71,7 @@ class Program:
             model = self._index.submodel(nodes, types, computed)
             self.stages.append(Session(model, computed, self._providers))
             self._made.update(computed)
+            self._pairs_rows |= any(node.op_type in _PAIRED_OPERATORS for node in nodes)
 
     def _is_given(self, tensor: str) -> bool:
         return tensor in self._feeds or tensor in self._ensembles or tensor in self._made

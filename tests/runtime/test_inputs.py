@@ -206,9 +206,15 @@ def test_a_bad_table_is_named(data, told):
 
 
 def time_model(zone):
-    when = pd.to_datetime(["2020-06-01 12:00", "1960-01-01 00:00", None]).as_unit("ms").tz_localize(zone)
+    when = (
+        pd.to_datetime(["2020-06-01 12:00", "1960-01-01 00:00", None])
+        .as_unit("ms")
+        .tz_localize(zone)
+    )
     frame = pd.DataFrame({"when": when, "span": when - when[0]})
-    kept = make_column_transformer(("passthrough", ["when", "span"]), verbose_feature_names_out=False)
+    kept = make_column_transformer(
+        ("passthrough", ["when", "span"]), verbose_feature_names_out=False
+    )
     return tabonnx.convert(kept.set_output(transform="pandas").fit(frame), frame), frame
 
 
@@ -217,7 +223,10 @@ def test_times_in_any_unit_zone_or_container(zone):
     model, frame = time_model(zone)
     forms = [frame, arrow(frame), with_none(frame), frame.to_dict("records"), pl.from_pandas(frame)]
     forms += [frame.apply(lambda c, unit=unit: c.dt.as_unit(unit)) for unit in ("s", "ns")]
-    forms += [frame.convert_dtypes(dtype_backend="pyarrow"), frame.assign(when=frame.when.astype("string"))]
+    forms += [
+        frame.convert_dtypes(dtype_backend="pyarrow"),
+        frame.assign(when=frame.when.astype("string")),
+    ]
     forms += [frame.assign(when=frame.when.dt.tz_convert("Asia/Tokyo"))] if zone else []
     for data in forms:
         pd.testing.assert_frame_equal(model.transform(data), frame)

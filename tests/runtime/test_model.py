@@ -39,7 +39,8 @@ def python(code, *arguments, **environment):
 
 
 @pytest.mark.parametrize(
-    "original", [FOREST, fitted(HistGradientBoostingClassifier(max_iter=9)), fitted(LogisticRegression())]
+    "original",
+    [FOREST, fitted(HistGradientBoostingClassifier(max_iter=9)), fitted(LogisticRegression())],
 )
 def test_an_answer_does_not_depend_on_engine_threads_or_batch(original):
     proto = tabonnx.convert(original, X).proto

@@ -34,7 +34,7 @@ def encoded(model, **options):
         ensemble.RandomForestClassifier(n_estimators=4, min_samples_leaf=3, random_state=0),
         ensemble.ExtraTreesClassifier(**SMALL),
         ensemble.GradientBoostingClassifier(**SMALL),
-        ensemble.GradientBoostingClassifier(init=linear_model.LogisticRegression(), **SMALL),
+        ensemble.GradientBoostingClassifier(init=tree.DecisionTreeClassifier(max_depth=1), **SMALL),
         ensemble.HistGradientBoostingClassifier(max_iter=7),
     ],
     ids=lambda model: type(model).__name__,

@@ -1,0 +1,1 @@
+"""tabonnx timed beside its peers: `python -m benchmarks --help`."""

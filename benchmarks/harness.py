@@ -1,0 +1,82 @@
+"""Declaring a workload, and timing its contestants in turns."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tabonnx.comparison import compare
+
+Call = Callable[[], Any]
+
+_TURNS = 5
+_SHORTEST_TURN = 0.03  # seconds; a quicker call is repeated
+_LONGEST_TOTAL = 6.0  # seconds for one contestant, after which its remaining turns are skipped
+_PEER_TOLERANCE = 1e-3  # some peers compute in float32
+
+
+@dataclass(frozen=True)
+class Result:
+    """One row of the table. Lower figures are better, and the ratio is the best peer's over ours."""
+
+    name: str
+    target: float
+    ours: float
+    peers: Mapping[str, float]
+    unit: str = "s"
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def best_peer(self) -> str:
+        return min(self.peers, key=self.peers.__getitem__)
+
+    @property
+    def ratio(self) -> float:
+        return self.peers[self.best_peer] / self.ours
+
+
+WORKLOADS: dict[str, Callable[[], Iterable[Result]]] = {}
+
+
+def workload(function: Callable[[], Iterator[Result]]) -> Callable[[], Iterator[Result]]:
+    WORKLOADS[f"{function.__module__.rpartition('.')[2]}/{function.__name__}"] = function
+    return function
+
+
+def race(name: str, target: float, ours: Call, peers: Mapping[str, Call], want: Any) -> Result:
+    """Check each contestant's answer against `want`, then take the best of several turns."""
+    if (comparison := compare(ours(), want, 1e-5)).differs.any():
+        raise AssertionError(f"{name}: tabonnx is wrong: {comparison.first}")
+    notes = []
+    for peer, call in peers.items():
+        if wrong := int(compare(_like(call(), want), want, _PEER_TOLERANCE).differs.sum()):
+            notes.append(f"{peer} is wrong on {wrong} rows")
+    best = best_times({"tabonnx": ours, **peers})
+    return Result(name, target, best.pop("tabonnx"), best, notes=notes)
+
+
+def _like(answer: Any, want: Any) -> Any:
+    """A peer may give only the second of two probabilities."""
+    if getattr(want, "shape", ())[1:] == (2,) and np.size(answer) == len(want):
+        return np.column_stack([1 - np.ravel(answer), np.ravel(answer)])
+    return answer
+
+
+def best_times(calls: Mapping[str, Call]) -> dict[str, float]:
+    best = dict.fromkeys(calls, np.inf)
+    spent = dict.fromkeys(calls, 0.0)
+    for _ in range(_TURNS):
+        for name, call in calls.items():
+            if spent[name] > _LONGEST_TOTAL:
+                continue
+            start, repeats = time.perf_counter(), 0
+            while (elapsed := time.perf_counter() - start) < _SHORTEST_TURN or not repeats:
+                call()
+                repeats += 1
+            best[name] = min(best[name], elapsed / repeats)
+            spent[name] += elapsed
+    return best

@@ -69,14 +69,17 @@ def plan_binning(columns: Columns) -> Binning:
 
 
 @helper
-def find_bins(
-    binning: Binning, column: int, X: np.ndarray, first_row: int, n_rows: int, bins: Pointer
-) -> None:
+def column_values(binning: Binning, column: int, X: np.ndarray, first_row: int) -> Pointer:
+    return address(X, binning.grids[column].feature * X.shape[1] + first_row)
+
+
+@helper
+def find_bins(binning: Binning, column: int, values: Pointer, n_rows: int, bins: Pointer) -> None:
     grid = binning.grids[column]
-    values = address(X, grid.feature * X.shape[1] + first_row)
     origin, scale = grid.origin, grid.scale
     nan_cell = np.float64(grid.n_cells)
     last_cell = nan_cell - 1
+    # Only NaN fails all three comparisons, and so lands in its own cell.
     for row in range(n_rows):
         cell = (values[row] - origin) * scale
         cell = 0.0 if cell < 0.0 else cell

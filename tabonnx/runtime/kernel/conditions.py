@@ -39,6 +39,10 @@ class Conditions:
     run_starts: np.ndarray  # a condition's runs are `range(start, stop)`, and do not overlap
     run_stops: np.ndarray
 
+    @property
+    def has_several_runs(self) -> np.ndarray:
+        return np.diff(self.run_offsets) > 1
+
     def of_nodes(self, references: np.ndarray) -> np.ndarray:
         """The condition of each split in `references`, and -1 for each leaf."""
         return np.append(-1, self.of_split).take(references + 1, mode="clip")

@@ -9,21 +9,22 @@ import numpy as np
 
 from tabonnx.runtime.kernel.plan import Plan
 
-_CACHED_MASKS = 16_000
-
 
 def sweep_per_block(plan: Plan) -> float:
     """For a block, however few of its rows are in use."""
-    layout, conditions = plan.layout, plan.conditions
-    n_steps = np.where(plan.is_oblivious, 0, layout.tree_leaves).sum()
-    n_masks = conditions.columns.n_bins.sum() + len(conditions.column)
-    per_mask = 2.0 if n_masks < _CACHED_MASKS else 6.0 if n_masks < 8 * _CACHED_MASKS else 15.0
-    per_tree = 40.0 * len(layout.roots)
-    return float(per_tree + 3.5 * n_steps + per_mask * n_masks + 2.0 * len(conditions.run_starts))
+    conditions = plan.conditions
+    steps = np.where(plan.is_oblivious, 0, plan.layout.tree_leaves)
+    n_masks = conditions.columns.n_bins.sum() + len(conditions.column) // 2
+    n_extra_runs = len(conditions.run_starts) - len(conditions.column)
+    # Steps and masks cost more as they outgrow each cache.
+    per_step = np.where(steps <= 256, 2.8, 4.3)
+    per_mask = np.interp(n_masks, [20_000, 400_000], [2.5, 20.0])
+    return float((20.0 + per_step * steps).sum() + per_mask * n_masks + 2.5 * n_extra_runs)
 
 
 def walk_per_row(plan: Plan) -> float:
     layout = plan.layout
     total_depths = np.add.reduceat(layout.depth, layout.roots, dtype=np.int64)
     mean_depths = total_depths / np.diff(layout.node_offsets)
-    return float(1.4 * (mean_depths + 4).sum())
+    per_step = 2.1 if plan.conditions.has_several_runs.any() else 1.4
+    return float(per_step * (mean_depths + 4).sum())

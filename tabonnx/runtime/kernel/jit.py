@@ -8,12 +8,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from llvmlite import ir
 from numba import njit, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 # Inside a kernel, the address of an array's element. Indexing it skips NumPy's test for a negative
 # index, which costs as much as the work itself in these loops.
 Pointer = Any
+
+CACHE_LINE = 64
 
 _SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 _SOURCE_CHECKSUM = zlib.crc32(b"".join(path.read_bytes() for path in _SOURCES))
@@ -54,3 +58,28 @@ def address(_: Any, memory: Any, index: Any) -> Any:
         return builder.gep(start, [args[1]])
 
     return types.CPointer(memory.dtype)(memory, types.intp), emit
+
+
+@instruction
+def smaller(_: Any, first: Any, second: Any) -> Any:
+    """`min` of two integers, which Numba would compile as a function of its own."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.icmp_signed("<", *args), *args)
+
+    return types.intp(types.intp, types.intp), emit
+
+
+@instruction
+def prefetch(_: Any, memory: Any) -> Any:
+    """Start to read the cache line at a `Pointer`, which need not be valid."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        line = builder.bitcast(args[0], cgutils.voidptr_t)
+        for_reading, keep_near, is_data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        arguments = [line, for_reading, keep_near, is_data]
+        function_type = ir.FunctionType(ir.VoidType(), [value.type for value in arguments])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        builder.call(function, arguments)
+
+    return types.void(memory), emit

@@ -10,6 +10,7 @@ from tabonnx.graph.forest import Forest
 from tabonnx.runtime.kernel.jit import Pointer, address, helper
 from tabonnx.runtime.kernel.layout import Layout
 from tabonnx.runtime.kernel.ragged import offsets_of
+from tabonnx.runtime.kernel.sums import SUM_ROWS, add_values, load_sums, store_sums
 
 
 class Leaves(NamedTuple):
@@ -54,31 +55,20 @@ def add_leaves(
     step = scores.shape[1]
     for part in range(width):
         all_values = address(leaves.values, part * n_leaves)
-        sums = address(scores, first_row * step + leaves.targets[first_tree] + part)
+        score = address(scores, first_row * step + leaves.targets[first_tree] + part)
         row = 0
-        # Eight sums in registers hide the latency of addition, which must stay in order.
-        while row + 8 <= n_rows:
-            a, b, c, d = sums[0], sums[step], sums[2 * step], sums[3 * step]
-            e, f, g, h = sums[4 * step], sums[5 * step], sums[6 * step], sums[7 * step]
+        while row + SUM_ROWS <= n_rows:
+            sums = load_sums(score, step)
             for tree in range(n_trees):
                 values = address(all_values, offsets[tree])
-                leaf = address(reached, tree * stride + row)
-                a += values[leaf[0]]
-                b += values[leaf[1]]
-                c += values[leaf[2]]
-                d += values[leaf[3]]
-                e += values[leaf[4]]
-                f += values[leaf[5]]
-                g += values[leaf[6]]
-                h += values[leaf[7]]
-            sums[0], sums[step], sums[2 * step], sums[3 * step] = a, b, c, d
-            sums[4 * step], sums[5 * step], sums[6 * step], sums[7 * step] = e, f, g, h
-            sums = address(sums, 8 * step)
-            row += 8
+                sums = add_values(sums, values, address(reached, tree * stride + row))
+            store_sums(score, step, sums)
+            score = address(score, SUM_ROWS * step)
+            row += SUM_ROWS
         while row < n_rows:
-            total = sums[0]
+            total = score[0]
             for tree in range(n_trees):
                 total += all_values[offsets[tree] + reached[tree * stride + row]]
-            sums[0] = total
-            sums = address(sums, step)
+            score[0] = total
+            score = address(score, step)
             row += 1

@@ -14,12 +14,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-from tabonnx.runtime.kernel.jit import instruction
+from tabonnx.runtime.kernel.jit import CACHE_LINE, instruction
 
 MASK_BYTES = 64
 BLOCK_ROWS = 8 * MASK_BYTES
 
-_CACHE_LINE = 64
+_INDEX = ir.IntType(64)
 _MASK = ir.VectorType(ir.IntType(64), MASK_BYTES // 8)
 # Eight of these fit in AVX2's registers, where eight whole masks would not.
 _SLICE_BYTES = 32
@@ -42,8 +42,8 @@ _mask = _MaskType()
 
 def empty_masks(count: int) -> np.ndarray:
     """Bytes for `count` masks, none of which straddles more cache lines than it must."""
-    memory = np.empty(count * MASK_BYTES + _CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % _CACHE_LINE :]
+    memory = np.empty(count * MASK_BYTES + CACHE_LINE, np.uint8)
+    return memory[-memory.ctypes.data % CACHE_LINE :]
 
 
 def _vector_at(builder: Any, memory: Any, index: Any, vector: Any) -> Any:
@@ -67,7 +67,7 @@ def all_rows(_: Any) -> Any:
 @instruction
 def load(_: Any, memory: Any, offset: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_vector_at(builder, args[0], args[1], _MASK), align=_CACHE_LINE)
+        return builder.load(_vector_at(builder, args[0], args[1], _MASK), align=CACHE_LINE)
 
     return _mask(memory, types.intp), emit
 
@@ -75,7 +75,7 @@ def load(_: Any, memory: Any, offset: Any) -> Any:
 @instruction
 def store(_: Any, memory: Any, offset: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[2], _vector_at(builder, args[0], args[1], _MASK), align=_CACHE_LINE)
+        builder.store(args[2], _vector_at(builder, args[0], args[1], _MASK), align=CACHE_LINE)
 
     return types.void(memory, types.intp, _mask), emit
 
@@ -86,24 +86,27 @@ def xor(_: Any, first: Any, second: Any) -> Any:
 
 
 @instruction
-def without(_: Any, kept: Any, removed: Any) -> Any:
+def choose(_: Any, condition: Any, where_set: Any, elsewhere: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.and_(args[0], builder.not_(args[1]))
+        return builder.xor(args[2], builder.and_(args[0], builder.xor(args[1], args[2])))
 
-    return _mask(_mask, _mask), emit
+    return _mask(_mask, _mask, _mask), emit
 
 
 @instruction
-def store_numbers(_: Any, numbers: Any, planes: Any) -> Any:
-    """Write a number for each row of the block, whose bit `b` is the row's bit in plane `b`."""
+def store_numbers(_: Any, numbers: Any, memory: Any, places: Any) -> Any:
+    """Write a number for each row: bit `b` is clear if in the mask at `places[b]`."""
     n_bits = numbers.dtype.bitwidth
     as_bytes = ir.VectorType(ir.IntType(8), _SLICE_BYTES)
     as_numbers = ir.VectorType(ir.IntType(n_bits), _SLICE_BYTES)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        offsets = [builder.load(builder.gep(args[2], [_INDEX(bit)])) for bit in range(n_bits)]
+        planes = [builder.gep(args[1], [builder.zext(offset, _INDEX)]) for offset in offsets]
+
         def read(plane: int, start: int) -> Any:
-            offset = ir.IntType(64)(plane * MASK_BYTES + start)
-            return builder.load(_vector_at(builder, args[1], offset, _SLICE), align=_SLICE_BYTES)
+            address = _vector_at(builder, planes[plane], _INDEX(start), _SLICE)
+            return builder.not_(builder.load(address, align=_SLICE_BYTES))
 
         for start in range(0, MASK_BYTES, _SLICE_BYTES):
             results = [_repeated(as_numbers, 0)] * 8
@@ -114,10 +117,10 @@ def store_numbers(_: Any, numbers: Any, planes: Any) -> Any:
                     shifted = builder.shl(widened, _repeated(as_numbers, low_bit))
                     results[part] = builder.or_(results[part], shifted)
             for part, result in enumerate(results):
-                first_row = ir.IntType(64)(part * MASK_BYTES + start)
+                first_row = _INDEX(part * MASK_BYTES + start)
                 builder.store(result, _vector_at(builder, args[0], first_row, as_numbers), align=1)
 
-    return types.void(numbers, planes), emit
+    return types.void(numbers, memory, places), emit
 
 
 def _transpose_bits(builder: Any, vectors: list[Any]) -> list[Any]:

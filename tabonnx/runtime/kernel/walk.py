@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabonnx.runtime.kernel.binning import Binning, find_bins
+from tabonnx.runtime.kernel.binning import Binning, column_values, find_bins
 from tabonnx.runtime.kernel.conditions import Conditions
-from tabonnx.runtime.kernel.jit import Pointer, address, helper, kernel
+from tabonnx.runtime.kernel.jit import Pointer, address, helper, kernel, smaller
 from tabonnx.runtime.kernel.layout import Layout
 from tabonnx.runtime.kernel.leaves import Leaves, add_leaves, group_size
 from tabonnx.runtime.kernel.plan import Plan
@@ -20,14 +20,15 @@ from tabonnx.runtime.kernel.ragged import offsets_of, owners_of
 
 _LANES = 512
 _STEPS_PER_ROUND = 4
-# A tile's rows all pass through one tree while it is in the cache, and their bins stay there too.
-_MOST_TILE_ROWS = 8192
-_TILE_BYTES = 1 << 20
+# A tile's rows all pass through one tree while it is in the cache.
+_MOST_TILE_ROWS = 16_384
+_TILE_BYTES = 4 << 20
 
 # The fields of a node. A row takes the `jump` to the left child when `bin - start <= span`,
 # unsigned, and otherwise goes one further. A leaf has no jump, the greatest span, and its number
 # in `start`. A split with several runs has the next greatest span, and its set's number in `start`.
-_COLUMN, _START, _SPAN, _JUMP = range(4)
+_N_FIELDS = 4
+_COLUMN, _START, _SPAN, _JUMP = range(_N_FIELDS)
 
 
 class _BinSets(NamedTuple):
@@ -41,7 +42,7 @@ class Walk:
     def __init__(self, plan: Plan) -> None:
         layout, conditions = plan.layout, plan.conditions
         self._binning, self._leaves, self._roots = plan.binning, plan.leaves, layout.roots
-        has_set = np.diff(conditions.run_offsets) > 1
+        has_set = conditions.has_several_runs
         self._nodes = _write_nodes(layout, conditions, has_set)
         self._sets = _write_sets(conditions, has_set) if has_set.any() else None
         # Even with no column, a leaf reads the first.
@@ -50,8 +51,8 @@ class Walk:
         self._tile_rows = min(max(fitting_rows, _LANES), _MOST_TILE_ROWS)
 
     def add_scores(self, X: np.ndarray, scores: np.ndarray) -> None:
-        tile = np.zeros((min(len(scores), self._tile_rows), self._row_length), self._nodes.dtype)
-        lanes = np.empty((4, _LANES), np.uint32)
+        tile = np.empty((min(len(scores), self._tile_rows), self._row_length), self._nodes.dtype)
+        lanes = np.empty((4, _LANES), np.uint32)  # node, row's place in the tile, slot, result
         _walk(
             self._nodes,
             self._roots,
@@ -74,7 +75,7 @@ def _write_nodes(layout: Layout, conditions: Conditions, has_set: np.ndarray) ->
     leaf_span = np.iinfo(dtype).max
 
     # One row for each condition, and a last one for leaves.
-    templates = np.zeros((len(start) + 1, 4), dtype)
+    templates = np.zeros((len(start) + 1, _N_FIELDS), dtype)
     templates[:-1, _COLUMN] = conditions.column
     templates[:-1, _START] = np.where(has_set, np.cumsum(has_set) - 1, start)
     templates[:, _SPAN] = np.append(np.where(has_set, leaf_span - 1, stop - start - 1), leaf_span)
@@ -115,13 +116,13 @@ def _walk(
     tile_rows, row_length = tile.shape
     reached = address(lanes, 3 * _LANES)
     for first_row in range(0, len(scores), tile_rows):
-        n_rows = min(tile_rows, len(scores) - first_row)
+        n_rows = smaller(tile_rows, len(scores) - first_row)
         _fill_tile(binning, X, first_row, n_rows, address(lanes, 0), tile)
         first_tree = np.int64(0)
         while first_tree < len(roots):
             n_trees = group_size(leaves, first_tree, _LANES // n_rows)
             for row in range(0, n_rows, _LANES):
-                count = min(_LANES, n_rows - row)
+                count = smaller(_LANES, n_rows - row)
                 bins = address(tile, row * row_length)
                 _descend(
                     nodes, address(roots, first_tree), n_trees, sets, bins, row_length, count, lanes
@@ -138,9 +139,10 @@ def _fill_tile(
 ) -> None:
     n_columns = len(binning.grids)
     for start in range(0, n_rows, _LANES):
-        count = min(_LANES, n_rows - start)
+        count = smaller(_LANES, n_rows - start)
         for column in range(n_columns):
-            find_bins(binning, column, X, first_row + start, count, bins)
+            values = column_values(binning, column, X, first_row + start)
+            find_bins(binning, column, values, count, bins)
             of_column = address(tile, start * n_columns + column)
             for row in range(count):
                 of_column[row * n_columns] = bins[row]
@@ -160,7 +162,7 @@ def _descend(
     """Leave the number of each row's leaf in each tree in the last row of `lanes`."""
     position, first_bin = address(lanes, 0), address(lanes, _LANES)
     slot, reached = address(lanes, 2 * _LANES), address(lanes, 3 * _LANES)
-    n_active = np.int64(0)
+    n_active = 0
     for tree in range(n_trees):
         for row in range(n_rows):
             position[n_active] = roots[tree]
@@ -172,7 +174,7 @@ def _descend(
     while n_active:
         for _ in range(_STEPS_PER_ROUND):
             for lane in range(n_active):
-                node = address(nodes, 4 * np.int64(position[lane]))
+                node = address(nodes, _N_FIELDS * np.int64(position[lane]))
                 row_bin = bins[first_bin[lane] + node[_COLUMN]]
                 goes_right = field(row_bin - node[_START]) > node[_SPAN]
                 if sets is not None and node[_SPAN] == field(-2):
@@ -180,10 +182,10 @@ def _descend(
                     goes_right = (address(sets.words, 0)[bit >> 6] >> (bit & 63)) & 1 == 0
                 position[lane] += node[_JUMP] + goes_right
 
-        n_kept = np.int64(0)
+        n_kept = 0
         for lane in range(n_active):
             at, own_slot = position[lane], slot[lane]
-            node = address(nodes, 4 * np.int64(at))
+            node = address(nodes, _N_FIELDS * np.int64(at))
             reached[own_slot] = node[_START]
             position[n_kept], first_bin[n_kept], slot[n_kept] = at, first_bin[lane], own_slot
             n_kept += node[_JUMP] != 0

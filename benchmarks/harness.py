@@ -21,7 +21,7 @@ _PEER_TOLERANCE = 1e-3  # some peers compute in float32
 
 @dataclass(frozen=True)
 class Result:
-    """One row of the table. Lower figures are better, and the ratio is the best peer's over ours."""
+    """One row of the table. Lower figures are better, and the ratio is peer over ours."""
 
     name: str
     target: float

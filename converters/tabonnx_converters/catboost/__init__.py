@@ -1,0 +1,1 @@
+"""CatBoost: its scikit-learn wrappers and its native booster."""

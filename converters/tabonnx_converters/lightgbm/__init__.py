@@ -1,0 +1,1 @@
+"""LightGBM: its scikit-learn wrappers and its native booster."""

@@ -1,0 +1,1 @@
+"""XGBoost: its scikit-learn wrappers and its native booster."""

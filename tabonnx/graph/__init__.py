@@ -24,8 +24,41 @@ from tabonnx.graph.functions import (
     transpose,
     unsqueeze,
 )
+from tabonnx.graph.interpolation import interp, searchsorted, take_along
 from tabonnx.graph.linear import linear
 from tabonnx.graph.lookups import index_of, indicator, substitute, take
+from tabonnx.graph.special import (
+    amax,
+    amin,
+    arccos,
+    arccosh,
+    arcsin,
+    arcsinh,
+    arctan,
+    arctan2,
+    arctanh,
+    cbrt,
+    cos,
+    cosh,
+    erf,
+    erfc,
+    expm1,
+    hypot,
+    log1p,
+    log2,
+    log10,
+    logsumexp,
+    nanmax,
+    nanmin,
+    ndtr,
+    ndtri,
+    polynomial,
+    sin,
+    sinh,
+    softplus,
+    tan,
+    tanh,
+)
 from tabonnx.graph.stacking import columns_of, matrix, stack
 from tabonnx.graph.trees import apply_forest
 from tabonnx.graph.values import ML, Value, constant, op, ops

@@ -19,6 +19,7 @@ from tabonnx.frame import Column, Frame
 from tabonnx.registry import apply, converter, example_of
 from tabonnx.runtime.model import Model, load
 from tabonnx.schema import Field, Schema, infer_schema
+from tabonnx.targets import Target
 from tabonnx.verification import Report
 
 __all__ = [
@@ -35,6 +36,7 @@ __all__ = [
     "Schema",
     "SchemaError",
     "TabonnxError",
+    "Target",
     "VerificationError",
     "apply",
     "convert",

@@ -18,7 +18,8 @@ from tabonnx.registry.originals import available_methods, default_methods, kind_
 from tabonnx.registry.walk import Route, Walk
 from tabonnx.runtime.files import PathLike
 from tabonnx.runtime.model import Model, load
-from tabonnx.verification import Report, check_conversion, check_model
+from tabonnx.targets import Target, lower, overflow_checks
+from tabonnx.verification import Report, check_conversion, check_model, check_target
 
 ROUTES = (
     Route("registered", delegation.find_registered, before_ours=True),
@@ -33,13 +34,16 @@ def convert(
     *,
     methods: Iterable[str] | str | None = None,
     schema: Mapping[Any, Any] | None = None,
+    target: Target | None = None,
 ) -> Model:
     """Turn a fitted estimator, a booster or a function of a DataFrame into a verified `Model`.
 
     `sample` is a few representative rows, as the original takes them. `methods` defaults to all
     that a predictor has of predict, predict_proba, decision_function and score_samples, and
     otherwise to transform. `schema` fixes the input type of some columns: a `Schema`, or dtypes
-    by column name. A `ConversionError` names the step that cannot be converted, and why.
+    by column name. `target` describes a restricted runtime.
+
+    A `ConversionError` names the step that cannot be converted, and why.
     """
     wanted = _methods(model, methods)
     walk = Walk(Source(_as_sample(sample, model), schema), ROUTES)
@@ -48,13 +52,17 @@ def convert(
     proto = export(
         results,
         walk.source,
-        walk.checks,
+        walk.checks + (overflow_checks(walk.values()) if target and target.int32 else []),
         classes=None if classes is None else encode_labels(classes),
         steps=[visit.step for visit in walk.visits],
         versions={name: version(name) for name in _LIBRARIES},
     )
+    report = check_conversion(Model(proto, engine="onnxruntime"), model, walk)
+    if target is not None:
+        proto = lower(proto, target)
+        report = check_target(Model(proto, engine="onnxruntime"), model, walk, target.tolerance)
     converted = Model(proto)
-    converted.report = check_conversion(Model(proto, engine="onnxruntime"), model, walk)
+    converted.report = report
     return converted
 
 

@@ -17,10 +17,12 @@ MISSING_INTEGER = int(np.iinfo(np.int64).min)
 
 FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
 INT64, BOOL, TEXT = np.dtype("int64"), np.dtype("bool"), np.dtype("object")
+INT32 = np.dtype("int32")  # only in files for a target that lacks int64
 TENSOR_DTYPES: dict[str, np.dtype] = {
     "float32": FLOAT32,
     "float64": FLOAT64,
     "int64": INT64,
+    "int32": INT32,
     "bool": BOOL,
     "string": TEXT,
 }
@@ -28,6 +30,7 @@ MISSING: dict[np.dtype, Any] = {
     FLOAT32: np.nan,
     FLOAT64: np.nan,
     INT64: MISSING_INTEGER,
+    INT32: int(np.iinfo(INT32).min),
     TEXT: MISSING_TEXT,
 }
 

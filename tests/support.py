@@ -9,7 +9,7 @@ import pandas as pd
 
 import tabonnx
 from tabonnx.registry.originals import call_original
-from tabonnx.schema import MISSING_INTEGER, MISSING_TEXT
+from tabonnx.schema import MISSING
 
 NUMBERS = ["price", "weight", "units"]
 LABELS = ["depot", "channel"]
@@ -51,7 +51,7 @@ def bare_feed(proto, data):
             feed[port.name] = cells.array.asi8
             continue
         cells = np.asarray(cells.astype(object) if hasattr(cells, "astype") else cells, object)
-        gap = {"O": MISSING_TEXT, "i": MISSING_INTEGER}.get(dtype.kind, np.nan)
+        gap = MISSING.get(dtype, np.nan)
         feed[port.name] = np.where(pd.isna(cells), gap, cells).astype(dtype)
     return feed
 

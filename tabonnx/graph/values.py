@@ -278,10 +278,10 @@ def _infer(node: Node) -> list[tuple[np.dtype, Shape | None]]:
         )
     except (onnx.checker.ValidationError, onnx.shape_inference.InferenceError) as error:
         raise ConversionError(f"{node.op_type} does not take {node.inputs}: {error}") from error
-    return [_dtype_and_shape(inferred[name].tensor_type) for name in outputs]
+    return [dtype_and_shape(inferred[name].tensor_type) for name in outputs]
 
 
-def _dtype_and_shape(tensor: onnx.TypeProto.Tensor) -> tuple[np.dtype, Shape | None]:
+def dtype_and_shape(tensor: onnx.TypeProto.Tensor) -> tuple[np.dtype, Shape | None]:
     shape = tuple(d.dim_value if d.HasField("dim_value") else None for d in tensor.shape.dim)
     dtype = helper.tensor_dtype_to_np_dtype(tensor.elem_type)
     return dtype, shape if tensor.HasField("shape") else None

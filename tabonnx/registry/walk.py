@@ -12,6 +12,7 @@ from tabonnx.errors import ConversionError, Declined
 from tabonnx.frame import Frame, Result
 from tabonnx.frame.export import evaluate
 from tabonnx.frame.source import Source
+from tabonnx.graph import Value
 from tabonnx.graph.checks import Check, collecting
 from tabonnx.metadata import Step, step_name
 from tabonnx.registry.converters import Convert, converters_for
@@ -35,6 +36,10 @@ class Visit:
     model: Any
     given: Frame
     result: Result
+
+    @property
+    def frames(self) -> list[Frame]:
+        return [self.given, *(self.result if isinstance(self.result, list) else [self.result])]
 
 
 _walk: ContextVar[Walk] = ContextVar("walk")
@@ -71,6 +76,11 @@ class Walk:
             return {method: apply(model, self.source.frame, method) for method in methods}
         finally:
             _walk.reset(token)
+
+    def values(self) -> list[Value]:
+        """Every column that a step was given or gave."""
+        tensors = (c.tensor for visit in self.visits for frame in visit.frames for c in frame)
+        return [tensor for tensor in tensors if isinstance(tensor, Value)]
 
     def apply(self, model: Any, X: Frame, method: str, name: str) -> Result:
         key = id(model), id(X), method

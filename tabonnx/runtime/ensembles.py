@@ -75,7 +75,7 @@ def find_ensembles(index: GraphIndex, providers: Sequence[Any]) -> dict[str, Ens
     """By output. Trees that pick rows of a table, which are then summed, count as one."""
     found = {}
     for node in index.nodes:
-        if node.op_type == "TreeEnsemble":
+        if node.op_type == "TreeEnsemble" and _is_float64(node):
             found[node.output[0]] = Ensemble(index, node, node.output[0], None, providers)
         elif node.op_type == "ReduceSum" and _sums_second_axis(index, node):
             gather = index.producer(node.input[0], "Gather")
@@ -86,6 +86,11 @@ def find_ensembles(index: GraphIndex, providers: Sequence[Any]) -> dict[str, Ens
                     index, trees, node.output[0], gather.input[0], providers
                 )
     return found
+
+
+def _is_float64(node: onnx.NodeProto) -> bool:
+    splits = (attribute.t for attribute in node.attribute if attribute.name == "nodes_splits")
+    return any(tensor.data_type == onnx.TensorProto.DOUBLE for tensor in splits)
 
 
 def _sums_second_axis(index: GraphIndex, node: onnx.NodeProto) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import math
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -23,6 +24,11 @@ def as_numbers(column: Any, field: Field) -> np.ndarray:
     """An array that a plain cast turns into the field's tensor. It may be the caller's own."""
     if field.unit:
         return _as_times(column, field)
+    if field.tensor == "int32":
+        wide = as_numbers(column, replace(field, tensor="int64")).astype(INT64)
+        gaps = wide == MISSING_INTEGER
+        _raise_at(~gaps & (np.abs(wide) >= 2**31), wide, field, "it does not fit in int32.")
+        return np.where(gaps, MISSING[field.dtype], wide)
     if isinstance(column, np.ndarray):
         if column.ndim != 1:
             raise InputError(f"it has {column.ndim} dimensions, not one.", column=field.name)

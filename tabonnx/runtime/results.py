@@ -10,7 +10,7 @@ import pandas as pd
 
 from tabonnx.metadata import Layout, ResultType
 from tabonnx.runtime.plan import Coded
-from tabonnx.schema import INT64, MISSING_INTEGER, MISSING_TEXT, TEXT, field_of_dtype
+from tabonnx.schema import MISSING, MISSING_TEXT, TEXT, field_of_dtype
 
 Tensor = np.ndarray | Coded
 
@@ -113,4 +113,4 @@ def _categorical(tensor: np.ndarray, kind: ResultType) -> pd.Categorical:
 def _gaps(tensor: np.ndarray) -> np.ndarray:
     if tensor.dtype == TEXT:
         return tensor == MISSING_TEXT
-    return tensor == MISSING_INTEGER if tensor.dtype == INT64 else tensor != tensor
+    return tensor == MISSING[tensor.dtype] if tensor.dtype.kind == "i" else tensor != tensor

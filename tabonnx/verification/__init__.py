@@ -1,4 +1,4 @@
 """Checking a model against its original."""
 
-from tabonnx.verification.checking import check_conversion, check_model
+from tabonnx.verification.checking import check_conversion, check_model, check_target
 from tabonnx.verification.report import Report

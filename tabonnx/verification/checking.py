@@ -22,6 +22,7 @@ from tabonnx.verification.report import Report
 
 # Rows in a batch, and cells in its widest step: these bound the cost whatever the sample's size.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 100, 2_000, 2_000_000
+_TARGET_TOLERANCE = 1e-4
 _MIXES_ROWS = (
     "Its answer for a row depends on the other rows of the batch. "
     "Compute what it needs from them in `fit`."
@@ -30,37 +31,53 @@ _MIXES_ROWS = (
 
 def check_conversion(model: Model, original: Any, walk: Walk) -> Report:
     """Raises `VerificationError` unless the model agrees on the sample and on probe rows."""
-    frames = [
-        f
-        for v in walk.visits
-        for f in (v.given, *(v.result if isinstance(v.result, list) else [v.result]))
-    ]
+    report = _compare(model, original, walk, None)
+    if not report.ok:
+        reason = f"its conversion does not give the same answers. {report.problem}"
+        step = report.step or str(walk.visits[-1].step)
+        raise VerificationError(reason, step=step, report=report)
+    return report
+
+
+def check_target(model: Model, original: Any, walk: Walk, allowed_share: float) -> Report:
+    """The same for a model that was narrowed, of whose rows a share may differ."""
+    report = _compare(model, original, walk, _TARGET_TOLERANCE)
+    differing = len(report.differing_rows) + report.differing_probes
+    share = differing / (report.rows + report.probes)
+    if share > allowed_share:
+        reason = (
+            f"For this target, {share:.2%} of the verified rows get another answer. "
+            f"{report.problem} Accept that with Target(tolerance=...), or use a wider target."
+        )
+        raise VerificationError(reason, report=report)
+    return report
+
+
+def _compare(model: Model, original: Any, walk: Walk, tolerance: float | None) -> Report:
+    """Without a tolerance of its own, it stops at the first difference and finds its step."""
+    frames = [frame for visit in walk.visits for frame in visit.frames]
     budget = int(np.clip(_MOST_CELLS // max(1, *map(len, frames)), _FEWEST_ROWS, _MOST_ROWS))
     whole = walk.source.sample
     chosen = np.sort(np.random.default_rng(0).permutation(whole.shape[0])[:budget])
     sample = rows_of(whole, chosen)
     parity = Parity(model, original, lambda rows: without_unused_labels(rows, sample))
-    n_probes = 0
+    parity.tolerance = tolerance or parity.tolerance
+    n_probes = n_differing = 0
     try:
         _require_answers(model, sample, chosen)
         differing = chosen[parity.differing(sample)].tolist()
-        values = [c.tensor for f in frames for c in f if not isinstance(c.tensor, Exception)]
         prober = Prober(walk.source, sample, model.metadata.inputs, budget)
         # The graph works row by row, so an original that does not differs on a row by itself.
         alone = [Probe(rows_of(sample, [row])) for row in {0, len(chosen) - 1}]
-        for probe in () if differing else (*prober.probes(*landmarks(values)), *alone):
-            n_probes += probe.rows.shape[0]
-            if parity.differing(probe.rows, lenient=probe.retyped):
+        for probe in (*prober.probes(*landmarks(walk.values())), *alone):
+            if parity.problem and not tolerance:
                 break
+            n_probes += probe.rows.shape[0]
+            n_differing += len(parity.differing(probe.rows, lenient=probe.retyped))
     except (InputError, ModelFileError) as error:
         raise ConversionError(f"The converted graph does not run on the sample. {error}") from error
-    report = replace(_report(parity, len(chosen), differing, walk), probes=n_probes)
-    if not report.ok:
-        reason = f"its conversion does not give the same answers. {report.problem}"
-        raise VerificationError(
-            reason, step=report.step or str(walk.visits[-1].step), report=report
-        )
-    return report
+    report = _report(parity, len(chosen), differing, None if tolerance else walk)
+    return replace(report, probes=n_probes, differing_probes=n_differing)
 
 
 def _require_answers(model: Model, sample: Any, positions: np.ndarray) -> None:

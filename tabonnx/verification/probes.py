@@ -115,6 +115,7 @@ class Prober:
         dtype = dtype.categories.dtype if isinstance(dtype, pd.CategoricalDtype) else dtype
         dtype = getattr(dtype, "numpy_dtype", dtype)
         limits = np.iinfo(dtype if isinstance(dtype, np.dtype) and dtype.kind in "iu" else INT64)
+        limits = np.iinfo(np.int32) if field.tensor == "int32" and limits.bits > 32 else limits
         low, high = (0, 1) if field.kind == "bool" else (limits.min, min(limits.max, 2**62))
         whole = tensor[(tensor == np.floor(tensor)) & (tensor >= low) & (tensor <= high)]
         return whole.astype(bool if field.kind == "bool" else INT64).tolist()

@@ -15,6 +15,7 @@ class Report:
     tolerance: float
     probes: int = 0  # synthetic rows that were compared as well
     differing_rows: list[int] = field(default_factory=list)  # positions in the data
+    differing_probes: int = 0
     worst_error: float = 0.0  # relative
     problem: str | None = None  # the first difference, in words
     step: str | None = None  # the first step that diverges
@@ -32,11 +33,12 @@ class Report:
         compared = f"{self.rows:,} rows" + (
             f" and {self.probes:,} probe rows" if self.probes else ""
         )
+        differing = len(self.differing_rows) + self.differing_probes
         if self.ok:
             lines = [f"Same answers on {compared}."]
         else:
             lines = [
-                f"Different answers on {len(self.differing_rows):,} of {compared}.",
+                f"Different answers on {differing:,} of {compared}.",
                 str(self.problem),
             ]
         if self.step:

@@ -1,0 +1,73 @@
+"""Replacing nodes of a finished graph with values from the graph layer."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+
+import onnx
+from onnx import helper, numpy_helper
+
+from tabonnx.graph.build import build
+from tabonnx.graph.values import Value, constant, dtype_and_shape, placeholder
+
+Rule = Callable[[onnx.NodeProto, Callable[[int], Value]], Value | None]
+
+
+def tensor_types(proto: onnx.ModelProto) -> dict[str, onnx.TypeProto.Tensor]:
+    graph = onnx.shape_inference.infer_shapes(proto).graph
+    types = {p.name: p.type.tensor_type for p in (*graph.input, *graph.value_info, *graph.output)}
+    for tensor in graph.initializer:
+        types[tensor.name] = helper.make_tensor_type_proto(
+            tensor.data_type, tensor.dims
+        ).tensor_type
+    return types
+
+
+def rewrite(proto: onnx.ModelProto, rule: Rule) -> None:
+    """`rule(node, operand)` gives what replaces a node, where `operand(i)` is its i-th input."""
+    graph, types = proto.graph, tensor_types(proto)
+    constants = {tensor.name: tensor for tensor in graph.initializer}
+    nodes = []
+    for node in graph.node:
+        used: dict[str, Value] = {}
+
+        def operand(i: int, node: onnx.NodeProto = node, used: dict[str, Value] = used) -> Value:
+            name = node.input[i]
+            if name in constants:
+                return constant(numpy_helper.to_array(constants[name]))
+            dtype, shape = dtype_and_shape(types[name])
+            return used.setdefault(name, placeholder(name, dtype, shape or (None,)))
+
+        replacement = rule(node, operand)
+        if replacement is None:
+            nodes.append(node)
+            continue
+        part = build({node.output[0]: replacement}, (), list(used.values())).proto.graph
+        outer = {*used, node.output[0], ""}
+        for tensor in part.initializer:
+            tensor.name = f"{node.output[0]}/{tensor.name}"
+        for inner in part.node:
+            inner.name = f"{node.output[0]}/{inner.name}"
+            for names in (inner.input, inner.output):
+                names[:] = [name if name in outer else f"{node.output[0]}/{name}" for name in names]
+        graph.initializer.extend(part.initializer)
+        nodes += part.node
+    set_nodes(graph, nodes)
+
+
+def set_nodes(graph: onnx.GraphProto, nodes: list[onnx.NodeProto]) -> None:
+    """And drop the constants that none of them reads."""
+    holder = onnx.GraphProto(node=nodes)
+    read = {name for inner in graphs_in(holder) for node in inner.node for name in node.input}
+    holder.initializer.extend(tensor for tensor in graph.initializer if tensor.name in read)
+    del graph.node[:], graph.initializer[:]
+    graph.MergeFrom(holder)
+
+
+def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """The graph and every subgraph in it."""
+    yield graph
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.type == onnx.AttributeProto.GRAPH:
+                yield from graphs_in(attribute.g)

@@ -57,7 +57,6 @@ class Rejection:
     """Where the graph decides that a row must not be answered."""
 
     rejected: str  # bool tensor, [tests, N]
-    any_rejected: str  # scalar tensor
     gate: str  # the tensor through which every output passes, and which fails the run
     rules: list[Rule]
 

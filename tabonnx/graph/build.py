@@ -17,8 +17,9 @@ from tabonnx.graph.functions import concat
 from tabonnx.graph.stacking import stack
 from tabonnx.graph.values import IR_VERSION, OPSETS, Node, Value, element_type, op
 from tabonnx.metadata import Rejection, Rule
-from tabonnx.schema import INT64
+from tabonnx.schema import INT64, TEXT
 
+MOST_TENSORS = 500_000
 _MOST_COLUMNS_NAMED = 4
 _GUESSED_SIZE = 64  # of an axis that depends on the data, such as the words of a text
 
@@ -39,8 +40,10 @@ def build(
     `candidates` are the inputs in the order wanted; the first counts the rows if none is used.
     """
     checks = necessary(checks)
+    ends = list(outputs.values())
     if checks:
         rejected = concat([stack([test.bad for test in check.tests]) for check in checks], 0)
+        ends.append(rejected)
         any_rejected = op("ReduceMax", rejected.astype(np.uint8), keepdims=0)
         # Gather fails on an index that is out of range; otherwise Expand changes nothing.
         gate = op("Gather", np.ones((1, 1), INT64), any_rejected.astype(INT64))
@@ -52,11 +55,12 @@ def build(
     if clashes := [name for name in inputs if name in outputs or not name]:
         raise ConversionError(f"An input cannot be named {clashes[0]!r}. Rename the column.")
     writer = _Writer(inputs, outputs)
+    writer.declare_per_label(ends)
     rejection = None
     if checks:
         writer.proto.graph.node[writer.position[gate.node.key]].name = "a row is rejected"
-        mask, flag, passage = (writer.names[v.key] for v in (rejected, any_rejected, gate))
-        rejection = Rejection(mask, flag, passage, [_rule(check) for check in checks])
+        mask, passage = (writer.names[v.key] for v in (rejected, gate))
+        rejection = Rejection(mask, passage, [_rule(check) for check in checks])
     return Built(writer.proto, inputs, rejection, writer.row_bytes)
 
 
@@ -143,18 +147,51 @@ class _Writer:
             self.row_bytes = max(self.row_bytes, cells * value.dtype.itemsize)
         if value.key in self.names:
             return
+        if len(self.names) > MOST_TENSORS:
+            raise ConversionError(f"The graph would have more than {MOST_TENSORS:,} tensors.")
         node = value.node
         name = f"{self.prefix}{len(self.names)}_{node.op_type}"
         outputs = [f"{name}.{i}" if i else name for i in range(node.n_outputs)]
         self.names.update({node.key + i.to_bytes(2): output for i, output in enumerate(outputs)})
         inputs = ["" if operand is None else self.names[operand.key] for operand in node.inputs]
         if value.array is not None:
-            self.graph.initializer.append(numpy_helper.from_array(value.array, name))
+            self._write_constant(value.array, name)
         elif node.op_type == "Inline":
             self._inline(node, f"{name}/", inputs, outputs)
         else:
             self.position[node.key] = len(self.graph.node)
             self.graph.node.append(node.to_proto(inputs, outputs))
+
+    def _write_constant(self, array: np.ndarray, name: str) -> None:
+        if array.dtype == TEXT:
+            self.graph.initializer.append(numpy_helper.from_array(array, name))
+            return
+        # In place, since protobuf cannot copy a message of over 2 GiB.
+        tensor = self.graph.initializer.add(name=name, data_type=element_type(array.dtype))
+        tensor.dims.extend(array.shape)
+        tensor.raw_data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+
+    def declare_per_label(self, ends: Sequence[Value]) -> None:
+        """Mark where the work on each single text input ends, for the runtime's plan."""
+        texts = {name for name, v in self.inputs.items() if v.dtype == TEXT and len(v.shape) == 1}
+        worked: set[bytes] = set()
+        marked = {value.key: value for value in ends}
+        for value in ancestry(ends):
+            operands = [operand for operand in _operands(value) if operand is not None]
+            if len(value.sources) != 1:
+                marked.update({operand.key: operand for operand in operands})
+            elif value.sources <= texts and any(
+                operand.key in worked or _is_text_work(value, operand) for operand in operands
+            ):
+                worked.add(value.key)
+        for key, value in marked.items():
+            if key in worked and key in self.names and value.shape.count(None) == 1:
+                shape = ["N" if size is None else size for size in value.shape]
+                self.graph.value_info.append(
+                    helper.make_tensor_value_info(
+                        self.names[key], element_type(value.dtype), shape, min(value.sources)
+                    )
+                )
 
     def _inline(self, node: Node, prefix: str, inputs: list[str], outputs: list[str]) -> None:
         inner = onnx.compose.add_prefix_graph(node.attributes["graph"], prefix)
@@ -164,6 +201,11 @@ class _Writer:
         self.graph.node.extend(inner.node)
         for name, port in zip(outputs, inner.output):
             self.graph.node.append(helper.make_node("Identity", [port.name], [name]))
+
+
+def _is_text_work(value: Value, operand: Value) -> bool:
+    is_lookup = value.node.op_type in ("LabelEncoder", "Equal") and operand.node.op_type == "Input"
+    return operand.dtype == TEXT and operand.array is None and not is_lookup
 
 
 def _port(name: str, value: Value) -> onnx.ValueInfoProto:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tabonnx.graph.elementwise import full, known
+from tabonnx.graph.elementwise import full, known, unscaled
 from tabonnx.graph.values import Value
 from tabonnx.schema import FLOAT64
 
@@ -93,7 +93,9 @@ def require_finite(
 def _out_of_range(column: Value, allow_nan: bool, limit: float) -> Value:
     if column.finite:
         return full(False)
-    bound = min(limit, float(np.finfo(column.dtype).max))
+    # Testing before any scaling saves computing it, where a linear map takes the scaling in.
+    column, factor, _ = unscaled(column)
+    bound = min(limit / abs(factor), float(np.finfo(column.dtype).max))
     return abs(column) > bound if allow_nan else ~(abs(column) <= bound)
 
 

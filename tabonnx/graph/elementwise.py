@@ -15,6 +15,9 @@ from tabonnx.errors import ConversionError
 from tabonnx.graph.values import Node, Shape, Value, as_value, constant, element_type, op, row_count
 from tabonnx.schema import BOOL, FLOAT32, FLOAT64, INT64, TEXT
 
+# Centring by more than this is not undone, since the sums that follow would cancel.
+_LARGEST_SHIFT = 1e4
+
 _TESTS: dict[str, Callable[..., Any]] = {
     "Equal": np.equal,
     "Less": np.less,
@@ -112,6 +115,23 @@ def known(value: Value) -> Any:
     if value.choices and value.choices[0] is None:
         return value.choices[1].item()
     return None
+
+
+def unscaled(value: Value) -> tuple[Value, float, float]:
+    """`x`, `factor` and `shift` such that `value` is `x * factor + shift`, up to rounding."""
+    factor, shift = 1.0, 0.0
+    while value.dtype == FLOAT64 and value.node.op_type in ("Add", "Sub", "Mul", "Div"):
+        number, kind = known(value.operand(1)), value.node.op_type
+        if number is None or (kind in ("Mul", "Div") and not 1e-100 < abs(number) < 1e100):
+            break
+        if kind in ("Mul", "Div"):
+            factor *= number if kind == "Mul" else 1 / number
+        elif abs(number * factor) <= _LARGEST_SHIFT:
+            shift += factor * (number if kind == "Add" else -number)
+        else:
+            break
+        value = value.operand(0)
+    return value, factor, shift
 
 
 def cast(value: Value, dtype: Any) -> Value:

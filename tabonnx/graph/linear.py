@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tabonnx.graph.elementwise import full
+from tabonnx.graph.elementwise import full, unscaled
 from tabonnx.graph.functions import reduce_sum, reshape, unsqueeze
 from tabonnx.graph.lookups import take
 from tabonnx.graph.stacking import matrix, origin
@@ -47,12 +47,19 @@ def linear(columns: Sequence[Value], weights: Any, bias: Any = 0.0) -> Value:
         else:
             dense.append(i)
 
+    columns, weights = list(columns), weights.copy()
+    single = any(column.single for column in columns)
+    for i in dense:
+        columns[i], factor, shift = unscaled(columns[i])
+        offset = offset + shift * weights[i]
+        weights[i] *= factor
+
     terms = [_product([columns[i] for i in dense], weights[dense])] if dense else []
     terms += [_looked_up(key, table) for key, table in tables.values()]
     if not terms:
         terms = [unsqueeze(full(0.0), 1) if outputs else full(0.0)]
     result = sum(terms[1:], terms[0]) + offset
-    result.single |= any(column.single for column in columns)
+    result.single |= single
     return result
 
 

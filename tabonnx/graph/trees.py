@@ -17,10 +17,16 @@ from tabonnx.graph.values import ML, Ints, Value, op
 from tabonnx.schema import FLOAT64, INT64
 
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6
+MOST_SPLITS = 30_000_000
 
 
 def apply_forest(forest: Forest, columns: Sequence[Value]) -> Value:
     """`[N, forest.n_outputs]`: the sum of each row's leaves."""
+    if len(forest.feature) > MOST_SPLITS:
+        raise ConversionError(
+            f"its trees have {len(forest.feature):,} splits. An ONNX file keeps trees in one "
+            f"message of under 2 GiB, which holds {MOST_SPLITS:,}."
+        )
     forest, features = _test_codes(quirks.portable_forest(forest), list(columns))
     used, renumbered = np.unique(forest.feature, return_inverse=True)
     features = [features[i].astype(FLOAT64) for i in used]

@@ -12,8 +12,7 @@ import onnx
 from tabonnx.errors import ModelFileError
 from tabonnx.graph.forest import Forest
 from tabonnx.graph.trees import BRANCH_LEQ, BRANCH_MEMBER
-from tabonnx.runtime.graph_index import GraphIndex, attributes
-from tabonnx.runtime.sessions import Session
+from tabonnx.runtime.graph_index import GraphIndex, Part, attributes
 from tabonnx.schema import FLOAT64
 
 
@@ -54,10 +53,9 @@ class Ensemble:
         _ = self._kernel if kernel else self._session
 
     @cached_property
-    def _session(self) -> Session:
+    def _session(self) -> Part:
         nodes, _ = self.index.needed([self.output], self.features.__eq__)
-        model = self.index.submodel(nodes, {self.features: FLOAT64}, [self.output])
-        return Session(model, [self.output], self.providers)
+        return Part(self.index, nodes, {self.features: FLOAT64}, [self.output], self.providers)
 
     @cached_property
     def _kernel(self) -> tuple[Any, int]:

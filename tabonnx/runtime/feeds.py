@@ -1,26 +1,21 @@
-"""The front of a graph, done on the columns themselves instead of in a session.
-
-Three kinds of tensor are cut off: an input; a lookup of a text input, with any table lookups
-after it; and a stack of such tensors, which is then filled in one pass.
-"""
+"""The tensors at the front of a graph that can be made from the columns without a session."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
+import onnx
 
 from tabonnx.runtime.graph_index import GraphIndex, attributes
-from tabonnx.runtime.numbers import as_numbers
-from tabonnx.runtime.tables import Table
-from tabonnx.runtime.text import Vocabulary, as_text
-from tabonnx.schema import BOOL, TEXT, Field
+from tabonnx.schema import BOOL, INT64, TEXT, Field
 
 
 @dataclass(frozen=True, eq=False)
 class Lookup:
+    """A lookup of a text input, with any table lookups that follow it."""
+
     column: str
     labels: list[str]
     results: np.ndarray  # one for each label, then one for all others
@@ -32,117 +27,121 @@ class Lookup:
 
 @dataclass(frozen=True, eq=False)
 class Stack:
+    """`[k, N]`, filled in one pass."""
+
     parts: list[Field | Lookup]
+    fill: np.ndarray | None = None  # what replaces NaN
 
     @property
     def dtype(self) -> np.dtype:
         return self.parts[0].dtype
 
 
-Feed = Field | Lookup | Stack
+@dataclass(frozen=True, eq=False)
+class PerLabel:
+    """Computed from one text input alone, so once for each distinct value is enough."""
+
+    column: str
+    dtype: np.dtype
+    row_axis: int
+
+
+class RowCount:
+    dtype = INT64
+
+
+Feed = Field | Lookup | Stack | PerLabel | RowCount
 
 
 def find_feeds(index: GraphIndex, inputs: Sequence[Field]) -> dict[str, Feed]:
-    """Every tensor that can be made without a session."""
-    simple: dict[str, Field | Lookup] = {field.name: field for field in inputs}
-    texts = {field.name for field in inputs if field.dtype == TEXT and field.width is None}
-    rows: dict[str, Field | Lookup] = {}
-    stacks: dict[str, Feed] = {}
+    feeds: dict[str, Feed] = {field.name: field for field in inputs}
     for node in index.nodes:
-        kind, operands, made = node.op_type, list(node.input), node.output[0]
-        if kind == "LabelEncoder" and operands[0] in texts:
-            table = attributes(node)
-            if "keys_tensor" in table:
-                results = np.append(table["values_tensor"], table["default_tensor"])
-                simple[made] = Lookup(operands[0], table["keys_tensor"].tolist(), results)
-        elif kind == "Equal" and operands[0] in texts:
-            label = index.constant(operands[1])
-            if label is not None and label.ndim == 0:
-                simple[made] = Lookup(operands[0], [label.item()], np.array([True, False], BOOL))
-        elif kind == "Equal" and isinstance(code := simple.get(operands[0]), Lookup):
-            level = index.constant(operands[1])
-            if level is not None and level.ndim == 0:
-                simple[made] = replace(code, results=code.results == level)
-        elif kind == "GatherElements" and isinstance(code := simple.get(operands[1]), Lookup):
-            entries = index.constant(operands[0])
-            if entries is not None and entries.dtype != TEXT:
-                simple[made] = replace(code, results=entries[code.results])
-        elif kind == "Unsqueeze" and (part := simple.get(operands[0])) is not None:
-            is_column = isinstance(part, Lookup) or part.width is None
-            axes = index.constant(operands[1])
-            if is_column and part.dtype != TEXT and axes is not None and axes.tolist() == [0]:
-                rows[made] = part
-                stacks[made] = Stack([part])
-        elif kind == "Concat" and all(name in rows for name in operands):
-            if attributes(node)["axis"] == 0:
-                stacks[made] = Stack([rows[name] for name in operands])
-    return {**simple, **stacks}
+        find = _FINDERS.get(node.op_type)
+        if find and (feed := find(node, [feeds.get(name) for name in node.input], index)):
+            feeds[node.output[0]] = feed
+    return feeds
 
 
-class Front:
-    """Makes some of a graph's feeds. Each text column is looked up once, whatever reads it."""
-
-    def __init__(self, feeds: Mapping[str, Feed], inputs: Sequence[Field]) -> None:
-        self.feeds = feeds
-        parts = [part for feed in feeds.values() for part in _parts(feed)]
-        lookups = [part for part in parts if isinstance(part, Lookup)]
-        read = {part.column if isinstance(part, Lookup) else part.name for part in parts}
-        self.fields = [field for field in inputs if field.name in read]
-
-        labels: dict[str, dict[str, None]] = {}
-        for lookup in lookups:
-            labels.setdefault(lookup.column, {}).update(dict.fromkeys(lookup.labels))
-        self.vocabularies = {name: Vocabulary(list(known)) for name, known in labels.items()}
-        self.results: dict[Lookup, np.ndarray] = {}
-        for lookup in lookups:
-            vocabulary = self.vocabularies[lookup.column]
-            results = np.full(vocabulary.unknown + 1, lookup.results[-1])
-            results[vocabulary.find(lookup.labels)] = lookup.results[:-1]
-            self.results[lookup] = results
-
-    def read(self, table: Table) -> dict[str, Any]:
-        """The checked columns."""
-        return {field.name: _read(table, field) for field in self.fields}
-
-    def make(self, columns: Mapping[str, Any], rows: slice) -> dict[str, np.ndarray]:
-        positions = {
-            name: columns[name].positions(vocabulary, rows)
-            for name, vocabulary in self.vocabularies.items()
-        }
-
-        def cells(part: Field | Lookup) -> np.ndarray:
-            if isinstance(part, Lookup):
-                return self.results[part].take(positions[part.column])
-            column = columns[part.name]
-            return column[rows] if isinstance(column, np.ndarray) else column.strings(rows)
-
-        tensors = {}
-        for name, feed in self.feeds.items():
-            if isinstance(feed, Stack):
-                tensors[name] = np.array([cells(part) for part in feed.parts], feed.dtype)
-            else:
-                tensors[name] = np.asarray(cells(feed), feed.dtype)
-        return tensors
-
-    def with_last_row_twice(self, tensors: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        padded = {}
-        for name, tensor in tensors.items():
-            axis = int(isinstance(self.feeds[name], Stack))
-            padded[name] = np.concatenate([tensor, tensor[:, -1:] if axis else tensor[-1:]], axis)
-        return padded
+def find_per_label_feeds(index: GraphIndex) -> dict[str, Feed]:
+    """The builder marks them by declaring their type, with the input's name as the note."""
+    feeds: dict[str, Feed] = {}
+    for declared in index.proto.graph.value_info:
+        tensor = declared.type.tensor_type
+        axes = [axis for axis, dim in enumerate(tensor.shape.dim) if dim.dim_param == "N"]
+        if declared.doc_string and len(axes) == 1:
+            dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type)
+            feeds[declared.name] = PerLabel(declared.doc_string, dtype, axes[0])
+    return feeds
 
 
-def _parts(feed: Feed) -> Iterable[Field | Lookup]:
-    return feed.parts if isinstance(feed, Stack) else [feed]
+Operands = list[Feed | None]
 
 
-def _read(table: Table, field: Field) -> Any:
-    if field.width is None:
-        column = table.column(field.name)
-        return as_text(column, field.name) if field.dtype == TEXT else as_numbers(column, field)
-    if table.array is not None and table.array.dtype == field.dtype != TEXT:
-        return table.array
-    columns = [_read(table, replace(field, name=name, width=None)) for name in table.names]
-    if field.dtype == TEXT:
-        columns = [column.strings(slice(None)) for column in columns]
-    return np.array(columns, field.dtype).T
+def _label_encoder(node: onnx.NodeProto, operands: Operands, _: GraphIndex) -> Feed | None:
+    if not _is_text_column(operands[0]) or "keys_tensor" not in (table := attributes(node)):
+        return None
+    results = np.append(table["values_tensor"], table["default_tensor"])
+    return Lookup(node.input[0], table["keys_tensor"].tolist(), results)
+
+
+def _equal(node: onnx.NodeProto, operands: Operands, index: GraphIndex) -> Feed | None:
+    other = index.constant(node.input[1]) if operands[0] else None
+    if other is None or other.ndim:
+        return None
+    if isinstance(operands[0], Lookup):
+        return replace(operands[0], results=operands[0].results == other)
+    if _is_text_column(operands[0]):
+        return Lookup(node.input[0], [other.item()], np.array([True, False], BOOL))
+    return None
+
+
+def _gather_elements(node: onnx.NodeProto, operands: Operands, index: GraphIndex) -> Feed | None:
+    code = operands[1]
+    if not isinstance(code, Lookup) or (table := index.constant(node.input[0])) is None:
+        return None
+    return None if table.dtype == TEXT else replace(code, results=table[code.results])
+
+
+def _unsqueeze(node: onnx.NodeProto, operands: Operands, index: GraphIndex) -> Feed | None:
+    part = operands[0]
+    if isinstance(part, Lookup) or (isinstance(part, Field) and part.width is None):
+        axes = index.constant(node.input[1])
+        if part.dtype != TEXT and axes is not None and axes.tolist() == [0]:
+            return Stack([part])
+    return None
+
+
+def _concat(node: onnx.NodeProto, operands: Operands, _: GraphIndex) -> Feed | None:
+    stacks = [feed for feed in operands if isinstance(feed, Stack) and feed.fill is None]
+    if len(stacks) < len(operands) or attributes(node)["axis"] != 0:
+        return None
+    return Stack([part for stack in stacks for part in stack.parts])
+
+
+def _where(node: onnx.NodeProto, operands: Operands, index: GraphIndex) -> Feed | None:
+    stack, gaps = operands[2], index.producer(node.input[0], "IsNaN")
+    if not isinstance(stack, Stack) or stack.fill is not None:
+        return None
+    fill = index.constant(node.input[1])
+    if not gaps or gaps.input[0] != node.input[2] or fill is None:
+        return None
+    return replace(stack, fill=fill) if fill.shape in ((), (len(stack.parts), 1)) else None
+
+
+def _shape(node: onnx.NodeProto, operands: Operands, _: GraphIndex) -> Feed | None:
+    return RowCount() if isinstance(operands[0], Field) and attributes(node) == {"end": 1} else None
+
+
+def _is_text_column(feed: Feed | None) -> bool:
+    return isinstance(feed, Field) and feed.dtype == TEXT and feed.width is None
+
+
+_FINDERS = {
+    "LabelEncoder": _label_encoder,
+    "Equal": _equal,
+    "GatherElements": _gather_elements,
+    "Unsqueeze": _unsqueeze,
+    "Concat": _concat,
+    "Where": _where,
+    "Shape": _shape,
+}

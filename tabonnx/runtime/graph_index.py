@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 from tabonnx.errors import ModelFileError
+from tabonnx.runtime.files import held_apart
+from tabonnx.runtime.sessions import Session
 
 
 class GraphIndex:
@@ -18,6 +20,7 @@ class GraphIndex:
         self.nodes = list(proto.graph.node)
         self.position = {name: i for i, node in enumerate(self.nodes) for name in node.output}
         self.initializers = {tensor.name: tensor for tensor in proto.graph.initializer}
+        self._large: dict[str, np.ndarray] = {}
 
     def producer(self, tensor: str, op_type: str | None = None) -> onnx.NodeProto | None:
         """The node that makes a tensor, if it has this operator."""
@@ -27,6 +30,12 @@ class GraphIndex:
     def constant(self, tensor: str) -> np.ndarray | None:
         found = self.initializers.get(tensor)
         return None if found is None else numpy_helper.to_array(found)
+
+    def large(self, tensor: str) -> np.ndarray:
+        """A constant of which every session shares one copy."""
+        if tensor not in self._large:
+            self._large[tensor] = numpy_helper.to_array(self.initializers[tensor])
+        return self._large[tensor]
 
     def needed(
         self, outputs: Iterable[str], is_given: Callable[[str], bool]
@@ -48,22 +57,39 @@ class GraphIndex:
                 raise ModelFileError(f"The model's graph is damaged: nothing makes {tensor!r}.")
         return [self.nodes[i] for i in sorted(positions)], given
 
-    def submodel(
-        self, nodes: list[onnx.NodeProto], inputs: Mapping[str, np.dtype], outputs: Iterable[str]
-    ) -> bytes:
-        part = onnx.ModelProto(ir_version=self.proto.ir_version)
-        part.opset_import.extend(self.proto.opset_import)
-        part.functions.extend(self.proto.functions)
-        part.graph.name = "part"
-        part.graph.node.extend(nodes)
+
+class Part:
+    """Some nodes of a graph in a session of their own."""
+
+    def __init__(
+        self,
+        index: GraphIndex,
+        nodes: list[onnx.NodeProto],
+        inputs: Mapping[str, np.dtype],
+        outputs: Sequence[str],
+        providers: Sequence[Any],
+    ) -> None:
+        self.outputs = outputs
         read = dict.fromkeys([*(name for node in nodes for name in operands(node)), *outputs])
-        part.graph.initializer.extend(self.initializers[n] for n in read if n in self.initializers)
-        part.graph.input.extend(
+        constants = [index.initializers[name] for name in read if name in index.initializers]
+        # A session is made from one message, which cannot reach 2 GiB, so these go in as inputs.
+        self._large = {tensor.name: index.large(tensor.name) for tensor in held_apart(constants)}
+        inputs = {**inputs, **{name: array.dtype for name, array in self._large.items()}}
+        model = onnx.ModelProto(ir_version=index.proto.ir_version)
+        model.opset_import.extend(index.proto.opset_import)
+        model.functions.extend(index.proto.functions)
+        model.graph.name = "part"
+        model.graph.node.extend(nodes)
+        model.graph.initializer.extend(t for t in constants if t.name not in self._large)
+        model.graph.input.extend(
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(dtype), None)
             for name, dtype in inputs.items()
         )
-        part.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
-        return part.SerializeToString()
+        model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
+        self._session = Session(model.SerializeToString(), outputs, providers)
+
+    def run(self, tensors: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+        return self._session.run({**tensors, **self._large} if self._large else tensors)
 
 
 def operands(node: onnx.NodeProto) -> Iterator[str]:

@@ -16,7 +16,6 @@ from tabonnx.errors import InputError
 from tabonnx.runtime.tables import plain_cell
 from tabonnx.schema import BOOL, FLOAT64, INT64, MISSING, MISSING_INTEGER, Field
 
-_NOT_AN_INTEGER = "the model takes whole numbers that fit in 64 bits here."
 _NOT_A_BOOL = "the model takes true or false here."
 
 
@@ -27,7 +26,7 @@ def as_numbers(column: Any, field: Field) -> np.ndarray:
     if field.tensor == "int32":
         wide = as_numbers(column, replace(field, tensor="int64")).astype(INT64)
         gaps = wide == MISSING_INTEGER
-        _raise_at(~gaps & (np.abs(wide) >= 2**31), wide, field, "it does not fit in int32.")
+        _raise_at(~gaps & (np.abs(wide) >= 2**31), wide, field, _not_an_integer(field))
         return np.where(gaps, MISSING[field.dtype], wide)
     if isinstance(column, np.ndarray):
         if column.ndim != 1:
@@ -76,17 +75,25 @@ def _checked(array: np.ndarray, field: Field) -> np.ndarray:
     elif dtype == INT64 and kind == "f":
         gaps = np.isnan(array)
         whole = (array == np.floor(array)) & (np.abs(array.astype(FLOAT64)) < 2.0**63)
-        _raise_at(~(whole | gaps), array, field, _NOT_AN_INTEGER)
+        _raise_at(~(whole | gaps), array, field, _not_an_integer(field))
         return np.where(gaps, np.float64(MISSING_INTEGER), array).astype(INT64)
     elif dtype == INT64 and kind == "u" and array.itemsize == 8:
-        _raise_at(array >= 2**63, array, field, _NOT_AN_INTEGER)
-    elif field.kind == "float" and kind in "iu" and array.itemsize >= dtype.itemsize:
+        _raise_at(array >= 2**63, array, field, _not_an_integer(field))
+    elif field.kind == "float" and kind in "iu" and not _are_small(array):
         # A field of kind integer is a float only because the original makes this very cast.
         with np.errstate(invalid="ignore"):
             changed = array.astype(dtype).astype(array.dtype) != array
-        changed |= (array == np.iinfo(array.dtype).max) & (array.itemsize == dtype.itemsize)
+        changed |= (array == np.iinfo(array.dtype).max) & (array.itemsize >= dtype.itemsize)
         _raise_at(changed, array, field, _too_long(field))
     return array
+
+
+def _are_small(integers: np.ndarray) -> bool:
+    return -(2**24) < int(integers.min(initial=0)) <= int(integers.max(initial=0)) < 2**24
+
+
+def _not_an_integer(field: Field) -> str:
+    return f"the model takes whole numbers that fit in {field.tensor} here."
 
 
 def _too_long(field: Field) -> str:
@@ -100,34 +107,38 @@ def _raise_at(bad: np.ndarray, column: Any, field: Field, reason: str) -> None:
 
 
 def _from_objects(cells: Any, field: Field) -> np.ndarray:
-    numbers = []
-    for row, cell in enumerate(cells):
-        try:
-            numbers.append(as_number(cell, field))
-        except ValueError as error:
-            raise InputError(
-                str(error), column=field.name, row=row, value=plain_cell(cell)
-            ) from None
+    if field.tensor == "float64" and set(map(type, cells)) == {float}:
+        return np.array(cells, FLOAT64)
+    numbers = [as_number(cell, field, row) for row, cell in enumerate(cells)]
     with np.errstate(over="ignore"):
         return np.array(numbers, field.dtype)
 
 
-def as_number(cell: Any, field: Field) -> Any:
-    """One cell as the field's tensor holds it; a ValueError gives the reason why not."""
-    dtype = field.dtype
-    if type(cell) is float and dtype.kind == "f":
+def as_number(cell: Any, field: Field, row: int) -> Any:
+    """One cell as the field's tensor holds it."""
+    kind, tensor = type(cell), field.tensor
+    if kind is float and tensor == "float64":
         return cell
-    number = _python_number(cell)
+    if kind is int and tensor != "bool" and -(2**24) < cell < 2**24:
+        return cell
+    try:
+        return _as_number(cell, field)
+    except ValueError as error:
+        raise InputError(str(error), column=field.name, row=row, value=plain_cell(cell)) from None
+
+
+def _as_number(cell: Any, field: Field) -> Any:
+    dtype, number = field.dtype, _python_number(cell)
     if dtype == BOOL:
         if number not in (0, 1):
             raise ValueError(_NOT_A_BOOL)
     elif number != number:
         return MISSING[dtype]
-    elif dtype == INT64:
-        if not -(2**63) <= number < 2**63 or number != int(number):
-            raise ValueError(_NOT_AN_INTEGER)
+    elif dtype.kind == "i":
+        if not MISSING[dtype] <= number < -MISSING[dtype] or number != int(number):
+            raise ValueError(_not_an_integer(field))
         return int(number)
-    elif isinstance(number, int) and abs(number) > 2**24:
+    elif isinstance(number, int):
         if abs(number) > 2**127 or (field.kind == "float" and int(dtype.type(number)) != number):
             raise ValueError(_too_long(field))
     return number

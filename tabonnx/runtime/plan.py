@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -16,9 +16,11 @@ import onnx
 from tabonnx.errors import InputError, ModelFileError, TabonnxError
 from tabonnx.metadata import Metadata, Rule
 from tabonnx.runtime.ensembles import find_ensembles
-from tabonnx.runtime.feeds import find_feeds
+from tabonnx.runtime.feeds import find_feeds, find_per_label_feeds
+from tabonnx.runtime.front import Tensors
 from tabonnx.runtime.graph_index import GraphIndex
-from tabonnx.runtime.program import Program
+from tabonnx.runtime.program import Cuts, Program
+from tabonnx.runtime.screens import find_screens
 from tabonnx.runtime.tables import Table
 from tabonnx.schema import TEXT
 
@@ -61,9 +63,14 @@ class Plan:
         self.threads = threads or available_cores()
         self.engine = engine
         self.index = GraphIndex(proto)
-        self._feeds = find_feeds(self.index, metadata.inputs)
-        self._ensembles = find_ensembles(self.index, providers)
-        distinct = {id(ensemble.node): ensemble for ensemble in self._ensembles.values()}.values()
+        feeds, per_label = find_feeds(self.index, metadata.inputs), find_per_label_feeds(self.index)
+        ensembles = find_ensembles(self.index, providers)
+        self._cuts = Cuts(self.index, metadata.inputs, providers, feeds, per_label, ensembles)
+        rejection = metadata.rejection
+        self._screens = (
+            find_screens(self.index, rejection.rejected, per_label | feeds) if rejection else []
+        )
+        distinct = {id(ensemble.node): ensemble for ensemble in ensembles.values()}.values()
         self._n_trees = sum(ensemble.n_trees for ensemble in distinct)
         self._shares_trees = sum(ensemble.n_splits for ensemble in distinct) > _MOST_SPLITS_TO_COPY
         self._chunk_rows = int(np.clip(_CHUNK_BYTES // max(metadata.row_bytes, 1), 16, _CHUNK_ROWS))
@@ -74,30 +81,32 @@ class Plan:
     def run(self, outputs: Sequence[str], table: Table) -> list[np.ndarray | Coded]:
         """These graph outputs; an `InputError` for the first row that is rejected."""
         sources = [self._source(name) for name in outputs]
-        rejection = self.metadata.rejection
-        wanted = [tensor for tensor, _ in sources] + ([rejection.any_rejected] if rejection else [])
+        wanted = [tensor for tensor, _ in sources]
         kernel = self._use_kernel(table.n_rows)
-        program = self._program(wanted, kernel)
-        columns = program.front.read(table)
+        program = self._program([*wanted, *(screen.tensor for screen in self._screens)], kernel)
 
-        def score(rows: slice) -> list[np.ndarray]:
+        def score(tensors: Tensors, rows: slice) -> list[np.ndarray]:
             try:
-                tensors = program.run(columns, rows, kernel)
+                program.run(tensors, kernel)
             except ModelFileError:
                 self._raise_rejection(table, rows)  # a rejected row can make a later node fail
                 raise
-            if rejection and tensors.pop():
-                self._raise_rejection(table, rows)
-            return [tensor[: rows.stop - rows.start] for tensor in tensors]
+            for screen in self._screens:
+                if not screen.passes(tensors[screen.tensor]):
+                    self._raise_rejection(table, rows)
+                    break
+            return [tensors[name][: rows.stop - rows.start] for name in wanted]
 
-        if table.n_rows:
-            tensors = self._in_chunks(score, table.n_rows, program, kernel)
-            return [
-                t if labels is None else Coded(labels, t)
-                for t, (_, labels) in zip(tensors, sources)
-            ]
-        ports = {port.name: port.type.tensor_type for port in self.index.proto.graph.output}
-        return [_no_rows(ports[name]) for name in outputs]
+        if not table.n_rows:
+            program.front.read(table, 0)
+            ports = {port.name: port.type.tensor_type for port in self.index.proto.graph.output}
+            return [_no_rows(ports[name]) for name in outputs]
+        results = self._in_chunks(score, table, program, kernel)
+        # An output that is an input may be the caller's own array.
+        results = [t.copy() if n in self._cuts.feeds else t for n, t in zip(wanted, results)]
+        return [
+            t if labels is None else Coded(labels, t) for t, (_, labels) in zip(results, sources)
+        ]
 
     def rejected(self, table: Table, rows: slice | None = None) -> np.ndarray:
         """For each row, the number of the first test that rejects it, or -1."""
@@ -105,21 +114,24 @@ class Plan:
         if rejection is None or not table.n_rows:
             return np.full(table.n_rows, -1)
         program = self._program([rejection.rejected], False)
-        columns = program.front.read(table)
 
-        def first_test(chunk: slice) -> list[np.ndarray]:
-            failed = program.run(columns, chunk, False)[0][:, : chunk.stop - chunk.start]
+        def first_test(tensors: Tensors, chunk: slice) -> list[np.ndarray]:
+            failed = program.run(tensors, False)[rejection.rejected][:, : chunk.stop - chunk.start]
             return [np.where(failed.any(axis=0), failed.argmax(axis=0), -1)]
 
-        if rows is not None:
-            return first_test(rows)[0]
-        return self._in_chunks(first_test, table.n_rows, program, False)[0]
+        if rows is None:
+            return self._in_chunks(first_test, table, program, False)[0]
+        columns = program.front.read(table, 0)
+        return first_test(program.front.make(columns, rows, program.paired), rows)[0]
 
     def test(self, number: int) -> tuple[Rule, list[str]]:
         """The rule that a test belongs to, and the columns that the test reads."""
         assert self.metadata.rejection is not None
         rules = self.metadata.rejection.rules
-        return [(rule, columns) for rule in rules for columns in rule.columns][number]
+        tests = [(rule, columns) for rule in rules for columns in rule.columns]
+        if number >= len(tests):
+            raise ModelFileError("The model's metadata does not match its graph.")
+        return tests[number]
 
     def explain(self, number: int, table: Table, row: int) -> InputError:
         rule, columns = self.test(number)
@@ -164,36 +176,38 @@ class Plan:
         staged = kernel or self._shares_trees
         key = (*tensors, staged)
         if key not in self._programs:
-            ensembles: Mapping[str, Any] = self._ensembles if staged else {}
-            inputs = self.metadata.inputs
-            self._programs[key] = Program(
-                self.index, tensors, inputs, self._feeds, ensembles, self.providers
-            )
+            cuts = self._cuts if staged else replace(self._cuts, ensembles={})
+            self._programs[key] = Program(cuts, tensors)
         return self._programs[key]
 
     def _in_chunks(
         self,
-        score: Callable[[slice], list[np.ndarray]],
-        n_rows: int,
+        score: Callable[[Tensors, slice], list[np.ndarray]],
+        table: Table,
         program: Program,
         kernel: bool,
     ) -> list[np.ndarray]:
-        workers = max(
-            1, min(self.threads, n_rows // min(_FEWEST_ROWS_FOR_A_THREAD, self._chunk_rows))
-        )
-        n_chunks = -(-n_rows // (self._chunk_rows * workers)) * workers
+        front, n_rows, size = program.front, table.n_rows, self._chunk_rows
+        if n_rows == 1 and front.takes_cells:
+            return score(front.make_one(table.first_cell, program.paired), slice(0, 1))
+        workers = max(1, min(self.threads, n_rows // min(_FEWEST_ROWS_FOR_A_THREAD, size)))
+        n_chunks = -(-n_rows // (size * workers)) * workers
         if n_chunks == 1:
-            return score(slice(0, n_rows))
+            rows = slice(0, n_rows)
+            return score(front.make(front.read(table, size), rows, program.paired), rows)
         edges = [*(n_rows * i // n_chunks // 2 * 2 for i in range(n_chunks)), n_rows]
         chunks = [slice(start, stop) for start, stop in pairwise(edges)]
         for ensemble in program.ensembles:
             ensemble.prepare(kernel)
         joined: list[np.ndarray] = []
         with ThreadPoolExecutor(workers) as pool:
-            for rows, parts in zip(chunks, (pool.map if workers > 1 else map)(score, chunks)):
-                joined = joined or [
-                    np.empty((n_rows, *part.shape[1:]), part.dtype) for part in parts
-                ]
+            each: Callable[..., Any] = pool.map if workers > 1 else map
+            columns = front.read(table, size, each)
+            scored = each(
+                lambda rows: score(front.make(columns, rows, program.paired), rows), chunks
+            )
+            for rows, parts in zip(chunks, scored):
+                joined = joined or [np.empty((n_rows, *p.shape[1:]), p.dtype) for p in parts]
                 for whole, part in zip(joined, parts):
                     whole[rows] = part
         return joined

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from tabonnx.runtime.ensembles import Ensemble
-from tabonnx.runtime.feeds import Feed, Front
-from tabonnx.runtime.graph_index import GraphIndex
-from tabonnx.runtime.sessions import Session
+from tabonnx.runtime.feeds import Feed, PerLabel
+from tabonnx.runtime.front import Front, LabelWork, Tensors
+from tabonnx.runtime.graph_index import GraphIndex, Part, operands
+from tabonnx.runtime.text import Text
 from tabonnx.schema import FLOAT64, Field
 
 # onnxruntime computes these two cells at a time, and an odd cell by a formula that rounds
@@ -18,60 +20,72 @@ from tabonnx.schema import FLOAT64, Field
 _PAIRED_OPERATORS = {"Exp", "Log", "Sigmoid", "Softmax", "LogSoftmax", "Tanh", "Sin", "Cos"}
 
 
-class Program:
-    """Each of `ensembles` becomes a stage of its own; any other runs inside a session."""
+@dataclass(frozen=True)
+class Cuts:
+    """Where a graph is cut. An ensemble that is not listed runs inside a session."""
 
-    def __init__(
-        self,
-        index: GraphIndex,
-        outputs: Sequence[str],
-        inputs: Sequence[Field],
-        feeds: Mapping[str, Feed],
-        ensembles: Mapping[str, Ensemble],
-        providers: Sequence[Any],
-    ) -> None:
-        self._index = index
-        self._feeds = feeds
-        self._ensembles = ensembles
-        self._providers = providers
+    index: GraphIndex
+    inputs: Sequence[Field]
+    providers: Sequence[Any]
+    feeds: Mapping[str, Feed]
+    per_label: Mapping[str, Feed]
+    ensembles: Mapping[str, Ensemble]
+
+
+class Program:
+    def __init__(self, cuts: Cuts, outputs: Sequence[str]) -> None:
+        self._cuts = cuts
+        self._feeds = {**cuts.per_label, **cuts.feeds}
         self._made: set[str] = set()
         self._fed: dict[str, Feed] = {}
-        self.outputs = list(outputs)
-        self.stages: list[Session | Ensemble] = []
-        self._pairs_rows = False
+        self.paired = False
+        self.stages: list[Part | Ensemble] = []
         self._make(outputs)
-        self.front = Front(self._fed, inputs)
         self.ensembles = [stage for stage in self.stages if isinstance(stage, Ensemble)]
+        by_column: dict[str, list[str]] = {}
+        for name, feed in self._fed.items():
+            if isinstance(feed, PerLabel):
+                by_column.setdefault(feed.column, []).append(name)
+        work = {column: self._label_work(column, names) for column, names in by_column.items()}
+        self.front = Front(self._fed, cuts.inputs, work)
 
-    def run(self, columns: Mapping[str, Any], rows: slice, kernel: bool) -> list[np.ndarray]:
-        """With an odd number of rows, the tensors may have the last row twice."""
-        tensors = self.front.make(columns, rows)
-        if self._pairs_rows and (rows.stop - rows.start) % 2:
-            tensors = self.front.with_last_row_twice(tensors)
+    def run(self, tensors: Tensors, kernel: bool) -> Tensors:
+        """The front's tensors, with those of every stage added."""
         for stage in self.stages:
-            if isinstance(stage, Session):
+            if isinstance(stage, Part):
                 tensors.update(zip(stage.outputs, stage.run(tensors)))
             else:
                 score = stage.in_kernel if kernel else stage.in_session
                 tensors[stage.output] = score(tensors[stage.features])
-        return [tensors[name] for name in self.outputs]
+        return tensors
 
     def _make(self, tensors: Sequence[str]) -> None:
-        _, given = self._index.needed(tensors, self._is_given)
-        if waiting := [
-            self._ensembles[n] for n in given if n in self._ensembles and n not in self._made
-        ]:
+        index, ensembles = self._cuts.index, self._cuts.ensembles
+        _, given = index.needed(tensors, self._is_given)
+        if waiting := [ensembles[n] for n in given if n not in self._made and n not in self._feeds]:
             self._make([ensemble.features for ensemble in waiting])
             self.stages += [ensemble for ensemble in waiting if ensemble.output not in self._made]
             self._made.update(ensemble.output for ensemble in waiting)
-        nodes, given = self._index.needed(tensors, self._is_given)
+        nodes, given = index.needed(tensors, self._is_given)
         self._fed.update({name: self._feeds[name] for name in given if name in self._feeds})
         if computed := [name for name in dict.fromkeys(tensors) if not self._is_given(name)]:
-            types = {n: self._feeds[n].dtype if n in self._feeds else FLOAT64 for n in given}
-            model = self._index.submodel(nodes, types, computed)
-            self.stages.append(Session(model, computed, self._providers))
+            read = {name for node in nodes for name in operands(node)}
+            types = {n: self._dtype(n) for n in given if n in read}
+            self.stages.append(Part(index, nodes, types, computed, self._cuts.providers))
             self._made.update(computed)
-            self._pairs_rows |= any(node.op_type in _PAIRED_OPERATORS for node in nodes)
+            self.paired |= any(node.op_type in _PAIRED_OPERATORS for node in nodes)
+
+    def _dtype(self, tensor: str) -> np.dtype:
+        """Between stages, only the features and sums of trees are passed."""
+        return self._feeds[tensor].dtype if tensor in self._feeds else FLOAT64
 
     def _is_given(self, tensor: str) -> bool:
-        return tensor in self._feeds or tensor in self._ensembles or tensor in self._made
+        return tensor in self._feeds or tensor in self._cuts.ensembles or tensor in self._made
+
+    def _label_work(self, column: str, names: list[str]) -> LabelWork:
+        program = Program(replace(self._cuts, per_label={}, ensembles={}), names)
+
+        def work(text: Text, rows: slice) -> Tensors:
+            return program.run(program.front.make({column: text}, rows, program.paired), False)
+
+        return work

@@ -45,6 +45,16 @@ class Table:
     def cell(self, name: str, row: int) -> Any:
         return plain_cell(self.column(name)[row])
 
+    def first_cell(self, name: str) -> Any:
+        column = self.column(name)
+        if type(column) is list:
+            return column[0]
+        if type(column) is np.ndarray and column.ndim == 1 and column.dtype.kind in "fiubO":
+            return column.item(0)
+        if isinstance(column, pd.arrays.ArrowExtensionArray):
+            column = column.__arrow_array__()
+        return plain_cell(column[0])
+
     def by_position(self, names: Sequence[str]) -> Table:
         if len(names) != len(self.names):
             raise InputError(

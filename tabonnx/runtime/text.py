@@ -1,44 +1,24 @@
-"""Columns of text, looked up without making a Python string for each row."""
+"""Columns of text, checked and kept in the form in which they are quickest to look up."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tabonnx.errors import InputError
 from tabonnx.runtime.tables import plain_cell
+from tabonnx.runtime.vocabulary import Vocabulary
 from tabonnx.schema import MISSING_TEXT, TEXT
 
 # Up to here, a dict is quicker than a call into Arrow.
 _FEW = 48
+_ROWS_PEEKED_AT = 1024
 _STRING_TYPES = (pa.large_string(), pa.string())
-
-
-class Vocabulary:
-    """Labels by position. Any other label has the position after the last."""
-
-    def __init__(self, labels: Sequence[str]) -> None:
-        self.unknown = len(labels)
-        self._positions: dict[str | None, int] = {label: i for i, label in enumerate(labels)}
-        self._gap = self._positions[None] = self._positions.get(MISSING_TEXT, self.unknown)
-        self._arrow = {kind: pa.array(labels, kind) for kind in _STRING_TYPES}
-
-    def find(self, text: Any) -> np.ndarray:
-        """Positions of a list or an Arrow array of strings."""
-        if isinstance(text, list):
-            return np.array([self._positions.get(label, self.unknown) for label in text], np.intp)
-        found = pc.index_in(text, value_set=self._arrow[text.type])
-        if found.null_count:
-            found = found.fill_null(self.unknown)
-        positions = found.to_numpy().astype(np.intp)
-        if text.null_count and self._gap != self.unknown:
-            positions[text.is_null().to_numpy(zero_copy_only=False)] = self._gap
-        return positions
 
 
 class Text:
@@ -60,7 +40,25 @@ class Text:
     def strings(self, rows: slice) -> np.ndarray:
         if self.codes is None:
             return _strings(self.labels[rows])
-        return np.append(_strings(self.labels), MISSING_TEXT).take(self.codes[rows])
+        return self._label_strings.take(self.codes[rows])
+
+    def distinct(self) -> tuple[Text, np.ndarray] | None:
+        """The labels that occur, and each row's place among them; None for a few rows."""
+        if self.codes is not None:
+            places, used = pd.factorize(self.codes)
+            return Text(self.labels, used), places
+        if isinstance(self.labels, list):
+            return None
+        encoded = _chunked(self.labels).dictionary_encode("encode").combine_chunks()
+        return Text(encoded.dictionary), encoded.indices.to_numpy()
+
+    @cached_property
+    def _label_strings(self) -> np.ndarray:
+        return np.append(_strings(self.labels), MISSING_TEXT)
+
+
+def _chunked(text: Any) -> pa.ChunkedArray:
+    return text if isinstance(text, pa.ChunkedArray) else pa.chunked_array([text])
 
 
 def _strings(text: Any) -> np.ndarray:
@@ -78,16 +76,29 @@ def as_text(column: Any, name: str) -> Text:
         column = column.__arrow_array__()
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return _from_arrow(column, name)
-    if len(column) > _FEW:
-        try:
-            cells = column if isinstance(column, list) else np.asarray(column, TEXT)
-            arrow = pa.array(cells, from_pandas=True)
-        except (pa.ArrowException, UnicodeError, OverflowError):
-            pass  # the cell is found below
-        else:
+    cells = column if isinstance(column, list) else np.asarray(column, TEXT)
+    if len(cells) > _FEW:
+        objects, codes = _shared_objects(cells)
+        # If this fails, the cell at fault is found below.
+        with suppress(pa.ArrowException, UnicodeError, OverflowError):
+            arrow = pa.array(objects, from_pandas=True)
             if arrow.type in _STRING_TYPES:
-                return Text(arrow)
-    return _from_objects(column, name)
+                return Text(arrow, codes)
+    return _from_objects(cells, name)
+
+
+def _shared_objects(cells: Any) -> tuple[Any, np.ndarray | None]:
+    """Readers reuse one object for a repeated string, so addresses can be coded as integers."""
+    if isinstance(cells, list) or cells.ndim != 1 or len(cells) < 4 * _ROWS_PEEKED_AT:
+        return cells, None
+    cells = np.ascontiguousarray(cells)
+    addresses = np.frombuffer(cells.data, np.intp)
+    if len(pd.unique(addresses[:_ROWS_PEEKED_AT])) > 0.8 * _ROWS_PEEKED_AT:
+        return cells, None
+    codes, distinct = pd.factorize(addresses, size_hint=4 * _ROWS_PEEKED_AT)
+    a_row_of_each = np.empty(len(distinct), np.intp)
+    a_row_of_each[codes] = np.arange(len(codes))
+    return cells[a_row_of_each], codes
 
 
 def _from_arrow(column: Any, name: str) -> Text:

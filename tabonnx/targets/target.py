@@ -44,6 +44,7 @@ def lower(original: onnx.ModelProto, target: Target) -> onnx.ModelProto:
     """A copy that keeps to the target. Every tensor keeps its name."""
     proto = onnx.ModelProto()
     proto.CopyFrom(original)
+    del proto.graph.value_info[:]
     if target.float32:
         to_float32(proto)
     if target.ml_opset == 3:

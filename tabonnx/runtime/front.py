@@ -1,0 +1,159 @@
+"""Making the feeds of a graph from the columns of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tabonnx.runtime.feeds import Feed, Lookup, PerLabel, RowCount, Stack
+from tabonnx.runtime.numbers import as_number, as_numbers
+from tabonnx.runtime.tables import Table
+from tabonnx.runtime.text import Text, as_label, as_text
+from tabonnx.runtime.vocabulary import Vocabulary
+from tabonnx.schema import INT64, MISSING_TEXT, TEXT, Field
+
+Columns = dict[str, Any]
+Tensors = dict[str, np.ndarray]
+# Makes the named tensors from some rows of one text column.
+LabelWork = Callable[[Text, slice], Tensors]
+
+
+@dataclass(frozen=True)
+class _Distinct:
+    """What was computed for each distinct label of a column, and each row's place among them."""
+
+    tensors: Tensors
+    places: np.ndarray
+
+
+class Front:
+    """Each text column is looked up once, whatever reads it."""
+
+    def __init__(
+        self,
+        feeds: Mapping[str, Feed],
+        inputs: Sequence[Field],
+        label_work: Mapping[str, LabelWork],
+    ) -> None:
+        self.feeds = feeds
+        self.label_work = label_work
+        parts = [part for feed in feeds.values() for part in _parts(feed)]
+        read = {part.name if isinstance(part, Field) else part.column for part in parts}
+        self.fields = [field for field in inputs if field.name in read]
+        self.takes_cells = not label_work and not any(f.unit or f.width for f in self.fields)
+
+        lookups = [part for part in parts if isinstance(part, Lookup)]
+        labels: dict[str, dict[str, None]] = {}
+        for lookup in lookups:
+            labels.setdefault(lookup.column, {}).update(dict.fromkeys(lookup.labels))
+        self.vocabularies = {name: Vocabulary(list(known)) for name, known in labels.items()}
+        self.results: dict[Lookup, np.ndarray] = {}
+        for lookup in lookups:
+            vocabulary = self.vocabularies[lookup.column]
+            results = np.full(vocabulary.unknown + 1, lookup.results[-1], lookup.dtype)
+            results[vocabulary.find(lookup.labels)] = lookup.results[:-1]
+            self.results[lookup] = results
+
+    def read(self, table: Table, most_labels: int, each: Callable[..., Any] = map) -> Columns:
+        """The checked columns. `each` is `map`, or that of a pool of threads."""
+        read = each(lambda field: _read(table, field), self.fields)
+        columns = dict(zip((field.name for field in self.fields), read))
+        for name, work in self.label_work.items():
+            labels, places = columns[name].distinct() or (None, None)
+            if labels and (count := int(places.max()) + 1) <= most_labels:
+                columns[name, "distinct"] = _Distinct(work(labels, slice(0, count)), places)
+        return columns
+
+    def make(self, columns: Columns, rows: slice, paired: bool) -> Tensors:
+        """If `paired`, an odd number of rows has its last row twice."""
+        count = rows.stop - rows.start
+        positions = {
+            name: columns[name].positions(vocabulary, rows)
+            for name, vocabulary in self.vocabularies.items()
+        }
+        computed = {}
+        for name, work in self.label_work.items():
+            if (name, "distinct") not in columns:
+                computed.update(work(columns[name], rows))
+
+        def cells(part: Field | Lookup) -> np.ndarray:
+            if isinstance(part, Lookup):
+                return self.results[part].take(positions[part.column])
+            column = columns[part.name]
+            return column[rows] if isinstance(column, np.ndarray) else column.strings(rows)
+
+        tensors = {}
+        padded = paired and count % 2 == 1
+        for name, feed in self.feeds.items():
+            if isinstance(feed, RowCount):
+                tensors[name] = np.array([count + padded], INT64)
+                continue
+            axis = 0
+            if isinstance(feed, Stack):
+                axis, tensor = 1, _filled(np.array([*map(cells, feed.parts)], feed.dtype), feed)
+            elif not isinstance(feed, PerLabel):
+                tensor = np.asarray(cells(feed), feed.dtype)
+            elif distinct := columns.get((feed.column, "distinct")):
+                axis = feed.row_axis
+                tensor = distinct.tensors[name].take(distinct.places[rows], axis)
+            else:
+                axis = feed.row_axis
+                tensor = computed[name].take(np.arange(count), axis)
+            tensors[name] = (
+                np.concatenate([tensor, tensor.take([-1], axis)], axis) if padded else tensor
+            )
+        return tensors
+
+    def make_one(self, cell_of: Callable[[str], Any], paired: bool) -> Tensors:
+        """The same for a single row, with no array for each column. Needs `takes_cells`."""
+        cells: dict[Any, Any] = {}
+        for field in self.fields:
+            cell, name = cell_of(field.name), field.name
+            if field.tensor != "string":
+                cells[name] = as_number(cell, field, 0)
+            else:
+                label = as_label(cell, name, 0)
+                cells[name] = MISSING_TEXT if label is None else label
+        for lookup, results in self.results.items():
+            vocabulary = self.vocabularies[lookup.column]
+            cells[lookup] = results[vocabulary.positions.get(cells[lookup.column], -1)]
+
+        tensors, count = {}, 1 + paired
+        for name, feed in self.feeds.items():
+            if isinstance(feed, Stack):
+                row = [cells[part.name if type(part) is Field else part] for part in feed.parts]
+                column = _filled(np.array(row, feed.dtype)[:, None], feed)
+                tensors[name] = column.repeat(2, 1) if paired else column
+            elif isinstance(feed, RowCount):
+                tensors[name] = np.array([count], INT64)
+            else:
+                cell = cells[feed.name if isinstance(feed, Field) else feed]
+                tensors[name] = np.array([cell] * count, feed.dtype)
+        return tensors
+
+
+def _parts(feed: Feed) -> Iterable[Field | Lookup | PerLabel]:
+    return feed.parts if isinstance(feed, Stack) else [] if isinstance(feed, RowCount) else [feed]
+
+
+def _filled(tensor: np.ndarray, stack: Stack) -> np.ndarray:
+    if stack.fill is not None:
+        np.copyto(tensor, stack.fill, where=np.isnan(tensor))
+    return tensor
+
+
+def _read(table: Table, field: Field) -> Any:
+    if field.width is None:
+        column = table.column(field.name)
+        return (
+            as_text(column, field.name) if field.tensor == "string" else as_numbers(column, field)
+        )
+    if table.array is not None and table.array.dtype == field.dtype != TEXT:
+        return table.array
+    columns = [_read(table, replace(field, name=name, width=None)) for name in table.names]
+    if field.dtype == TEXT:
+        columns = [column.strings(slice(None)) for column in columns]
+    return np.array(columns, field.dtype).T

@@ -75,7 +75,7 @@ def comb(thresholds):
 @cache
 def boosted():
     forest = random_forest(0, n_trees=60, n_targets=2)
-    X = probe_rows(forest, 9000)
+    X = probe_rows(forest, 17000)
     return CompiledForest(forest), X, reference_scores(forest, X)
 
 
@@ -97,7 +97,9 @@ def test_chosen_strategy_matches_reference(kind):
     assert_same_bits(CompiledForest(forest)(X), reference_scores(forest, X))
 
 
-@pytest.mark.parametrize("n_rows", [0, 1, 2, 7, 8, 9, 63, 65, 257, 511, 512, 513, 1025, 8193, 9000])
+@pytest.mark.parametrize(
+    "n_rows", [0, 1, 2, 7, 8, 9, 63, 65, 257, 511, 512, 513, 1025, 16385, 17000]
+)
 def test_batch_size_does_not_matter(n_rows):
     compiled, X, expected = boosted()
     assert_same_bits(compiled(X[:, :n_rows]), expected[:n_rows])

@@ -27,4 +27,6 @@ def walk_per_row(plan: Plan) -> float:
     total_depths = np.add.reduceat(layout.depth, layout.roots, dtype=np.int64)
     mean_depths = total_depths / np.diff(layout.node_offsets)
     per_step = 2.1 if plan.conditions.has_several_runs.any() else 1.4
+    # The bins of a wide table do not stay in the cache.
+    per_step *= np.interp(len(plan.binning.grids), [20, 200], [1.0, 1.5])
     return float(per_step * (mean_depths + 4).sum())

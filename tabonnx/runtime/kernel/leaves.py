@@ -10,11 +10,11 @@ from tabonnx.graph.forest import Forest
 from tabonnx.runtime.kernel.jit import Pointer, address, helper
 from tabonnx.runtime.kernel.layout import Layout
 from tabonnx.runtime.kernel.ragged import offsets_of
-from tabonnx.runtime.kernel.sums import SUM_ROWS, add_values, load_sums, store_sums
+from tabonnx.runtime.kernel.sums import SUM_ROWS, add_pair, add_values, load_sums, store_sums
 
 
 class Leaves(NamedTuple):
-    values: np.ndarray  # [width, leaves], tree by tree and from left to right
+    values: np.ndarray  # [leaves, width], tree by tree and from left to right
     offsets: np.ndarray  # for each tree
     targets: np.ndarray
 
@@ -24,7 +24,7 @@ def arrange_leaves(forest: Forest, layout: Layout) -> Leaves:
     nodes = np.flatnonzero(layout.reference < 0)
     order = np.empty(len(nodes), np.int64)
     order[offsets[layout.tree[nodes]] + layout.first_leaf[nodes]] = ~layout.reference[nodes]
-    values = np.ascontiguousarray(forest.leaf_values.take(order, axis=0).T, np.float64)
+    values = np.ascontiguousarray(forest.leaf_values.take(order, axis=0), np.float64)
     return Leaves(values, offsets, layout.targets.astype(np.int64))
 
 
@@ -50,25 +50,25 @@ def add_leaves(
     n_rows: int,
 ) -> None:
     """Add a group of trees to `scores`, given leaf numbers at `reached[tree * stride + row]`."""
-    width, n_leaves = leaves.values.shape
-    offsets = address(leaves.offsets, first_tree)
-    step = scores.shape[1]
-    for part in range(width):
-        all_values = address(leaves.values, part * n_leaves)
-        score = address(scores, first_row * step + leaves.targets[first_tree] + part)
-        row = 0
-        while row + SUM_ROWS <= n_rows:
-            sums = load_sums(score, step)
-            for tree in range(n_trees):
-                values = address(all_values, offsets[tree])
-                sums = add_values(sums, values, address(reached, tree * stride + row))
-            store_sums(score, step, sums)
-            score = address(score, SUM_ROWS * step)
-            row += SUM_ROWS
-        while row < n_rows:
-            total = score[0]
-            for tree in range(n_trees):
-                total += all_values[offsets[tree] + reached[tree * stride + row]]
-            score[0] = total
-            score = address(score, step)
-            row += 1
+    values, offsets = address(leaves.values, 0), address(leaves.offsets, first_tree)
+    width, step = leaves.values.shape[1], scores.shape[1]
+    score = address(scores, first_row * step + leaves.targets[first_tree])
+    done = 0
+    while width == 1 and done + SUM_ROWS <= n_rows:
+        sums = load_sums(address(score, done * step), step)
+        for tree in range(n_trees):
+            numbers = address(reached, tree * stride + done)
+            sums = add_values(sums, address(values, offsets[tree]), numbers)
+        store_sums(address(score, done * step), step, sums)
+        done += SUM_ROWS
+
+    # Vector leaves, and the rows left over.
+    for tree in range(n_trees if done < n_rows else 0):
+        numbers = address(reached, tree * stride)
+        for part in range(0, width, 2):
+            totals, of_tree = address(score, part), address(values, offsets[tree] * width + part)
+            for row in range(done, n_rows):
+                if part + 1 < width:
+                    add_pair(address(totals, row * step), address(of_tree, numbers[row] * width))
+                else:
+                    totals[row * step] += of_tree[numbers[row] * width]

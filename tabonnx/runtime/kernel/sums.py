@@ -1,4 +1,4 @@
-"""The running sums of several rows, held in registers while trees are added to them."""
+"""The additions at the heart of scoring, spelled out as LLVM instructions."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ def _addresses(builder: Any, first: Any, step: Any) -> list[Any]:
 
 @instruction
 def load_sums(_: Any, scores: Any, step: Any) -> Any:
+    """The running sums of `SUM_ROWS` rows, to hold in registers while trees are added."""
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         sums = [builder.load(score) for score in _addresses(builder, *args)]
         return context.make_tuple(builder, _sums, sums)
@@ -58,3 +60,16 @@ def add_values(_: Any, sums: Any, values: Any, numbers: Any) -> Any:
         return context.make_tuple(builder, _sums, added)
 
     return _sums(_sums, values, numbers), emit
+
+
+@instruction
+def add_pair(_: Any, scores: Any, values: Any) -> Any:
+    """`scores[:2] += values[:2]`."""
+    pair = ir.VectorType(ir.DoubleType(), 2).as_pointer()
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pairs = [builder.bitcast(memory, pair) for memory in args]
+        total = builder.fadd(*(builder.load(memory, align=8) for memory in pairs))
+        builder.store(total, pairs[0], align=8)
+
+    return types.void(scores, values), emit

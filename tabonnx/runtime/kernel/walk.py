@@ -18,11 +18,14 @@ from tabonnx.runtime.kernel.leaves import Leaves, add_leaves, group_size
 from tabonnx.runtime.kernel.plan import Plan
 from tabonnx.runtime.kernel.ragged import offsets_of, owners_of
 
-_LANES = 512
+_LANES = 512  # and so the rows in a block
 _STEPS_PER_ROUND = 4
-# A tile's rows all pass through one tree while it is in the cache.
-_MOST_TILE_ROWS = 16_384
-_TILE_BYTES = 4 << 20
+# Rows are taken a tile of blocks at a time, so that a column's edges and a tree's nodes are fetched
+# into the cache once for many rows.
+_MOST_TILE_BLOCKS = 32
+_TILE_BYTES = 8 << 20
+# Keeps one row's bins in different cache sets.
+_PADDING = 32
 
 # The fields of a node. A row takes the `jump` to the left child when `bin - start <= span`,
 # unsigned, and otherwise goes one further. A leaf has no jump, the greatest span, and its number
@@ -46,24 +49,17 @@ class Walk:
         self._nodes = _write_nodes(layout, conditions, has_set)
         self._sets = _write_sets(conditions, has_set) if has_set.any() else None
         # Even with no column, a leaf reads the first.
-        self._row_length = max(len(plan.binning.grids), 1)
-        fitting_rows = _TILE_BYTES // (self._row_length * self._nodes.itemsize)
-        self._tile_rows = min(max(fitting_rows, _LANES), _MOST_TILE_ROWS)
+        self._n_columns = max(len(plan.binning.grids), 1)
+        block_bytes = self._n_columns * _LANES * self._nodes.itemsize
+        self._tile_blocks = min(max(_TILE_BYTES // block_bytes, 1), _MOST_TILE_BLOCKS)
 
     def add_scores(self, X: np.ndarray, scores: np.ndarray) -> None:
-        tile = np.empty((min(len(scores), self._tile_rows), self._row_length), self._nodes.dtype)
-        lanes = np.empty((4, _LANES), np.uint32)  # node, row's place in the tile, slot, result
-        _walk(
-            self._nodes,
-            self._roots,
-            self._sets,
-            self._binning,
-            self._leaves,
-            X,
-            scores,
-            tile,
-            lanes,
-        )
+        n_blocks = min(-(-len(scores) // _LANES), self._tile_blocks)
+        stride = min(len(scores), _LANES + _PADDING)
+        tile = np.empty((n_blocks, self._n_columns, stride), self._nodes.dtype)
+        lanes = np.empty((4, _LANES), np.uint32)  # node, row, slot of the result, result
+        tables = self._nodes, self._roots, self._sets, self._binning, self._leaves
+        _walk(*tables, X, scores, tile, lanes)
 
 
 def _write_nodes(layout: Layout, conditions: Conditions, has_set: np.ndarray) -> np.ndarray:
@@ -113,39 +109,36 @@ def _walk(
     tile: np.ndarray,
     lanes: np.ndarray,
 ) -> None:
-    tile_rows, row_length = tile.shape
+    n_blocks, n_columns, stride = tile.shape
     reached = address(lanes, 3 * _LANES)
-    for first_row in range(0, len(scores), tile_rows):
-        n_rows = smaller(tile_rows, len(scores) - first_row)
-        _fill_tile(binning, X, first_row, n_rows, address(lanes, 0), tile)
-        first_tree = np.int64(0)
-        while first_tree < len(roots):
-            n_trees = group_size(leaves, first_tree, _LANES // n_rows)
-            for row in range(0, n_rows, _LANES):
-                count = smaller(_LANES, n_rows - row)
-                bins = address(tile, row * row_length)
-                _descend(
-                    nodes, address(roots, first_tree), n_trees, sets, bins, row_length, count, lanes
-                )
-                add_leaves(
-                    leaves, first_tree, n_trees, reached, count, scores, first_row + row, count
-                )
-            first_tree += n_trees
+    for start in range(0, len(scores), n_blocks * _LANES):
+        stop = smaller(start + n_blocks * _LANES, len(scores))
+        _fill_tile(binning, X, start, stop, address(lanes, 0), tile)
+        tree = np.int64(0)  # a literal would have the helpers compiled a second time
+        while tree < len(roots):
+            n_trees = group_size(leaves, tree, _LANES // (stop - start))
+            bins = address(tile, 0)
+            for row in range(start, stop, _LANES):
+                n_rows = smaller(_LANES, stop - row)
+                _descend(nodes, address(roots, tree), n_trees, sets, bins, stride, n_rows, lanes)
+                add_leaves(leaves, tree, n_trees, reached, n_rows, scores, row, n_rows)
+                bins = address(bins, n_columns * stride)
+            tree += n_trees
 
 
 @helper
 def _fill_tile(
-    binning: Binning, X: np.ndarray, first_row: int, n_rows: int, bins: Pointer, tile: np.ndarray
+    binning: Binning, X: np.ndarray, start: int, stop: int, bins: Pointer, tile: np.ndarray
 ) -> None:
-    n_columns = len(binning.grids)
-    for start in range(0, n_rows, _LANES):
-        count = smaller(_LANES, n_rows - start)
-        for column in range(n_columns):
-            values = column_values(binning, column, X, first_row + start)
-            find_bins(binning, column, values, count, bins)
-            of_column = address(tile, start * n_columns + column)
-            for row in range(count):
-                of_column[row * n_columns] = bins[row]
+    _, n_columns, stride = tile.shape
+    for column in range(len(binning.grids)):
+        destination = address(tile, column * stride)
+        for first_row in range(start, stop, _LANES):
+            n_rows = smaller(_LANES, stop - first_row)
+            find_bins(binning, column, column_values(binning, column, X, first_row), n_rows, bins)
+            for row in range(n_rows):
+                destination[row] = bins[row]
+            destination = address(destination, n_columns * stride)
 
 
 @helper
@@ -155,18 +148,18 @@ def _descend(
     n_trees: int,
     sets: _BinSets | None,
     bins: Pointer,
-    row_length: int,
+    stride: int,
     n_rows: int,
     lanes: np.ndarray,
 ) -> None:
     """Leave the number of each row's leaf in each tree in the last row of `lanes`."""
-    position, first_bin = address(lanes, 0), address(lanes, _LANES)
+    position, lane_row = address(lanes, 0), address(lanes, _LANES)
     slot, reached = address(lanes, 2 * _LANES), address(lanes, 3 * _LANES)
     n_active = 0
     for tree in range(n_trees):
         for row in range(n_rows):
             position[n_active] = roots[tree]
-            first_bin[n_active] = row * row_length
+            lane_row[n_active] = row
             slot[n_active] = n_active
             n_active += 1
 
@@ -175,7 +168,7 @@ def _descend(
         for _ in range(_STEPS_PER_ROUND):
             for lane in range(n_active):
                 node = address(nodes, _N_FIELDS * np.int64(position[lane]))
-                row_bin = bins[first_bin[lane] + node[_COLUMN]]
+                row_bin = bins[node[_COLUMN] * stride + lane_row[lane]]
                 goes_right = field(row_bin - node[_START]) > node[_SPAN]
                 if sets is not None and node[_SPAN] == field(-2):
                     bit = address(sets.offsets, 0)[node[_START]] + np.int64(row_bin)
@@ -187,6 +180,6 @@ def _descend(
             at, own_slot = position[lane], slot[lane]
             node = address(nodes, _N_FIELDS * np.int64(at))
             reached[own_slot] = node[_START]
-            position[n_kept], first_bin[n_kept], slot[n_kept] = at, first_bin[lane], own_slot
+            position[n_kept], lane_row[n_kept], slot[n_kept] = at, lane_row[lane], own_slot
             n_kept += node[_JUMP] != 0
         n_active = n_kept

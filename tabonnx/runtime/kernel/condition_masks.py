@@ -35,17 +35,14 @@ class MaskRecipes(NamedTuple):
 def plan_masks(conditions: Conditions) -> tuple[MaskRecipes, np.ndarray]:
     """The recipes, and the place of each condition's mask, in bytes."""
     bin_offsets = offsets_of(conditions.columns.n_bins)
-    run_condition, starts, stops = (
-        owners_of(conditions.run_offsets),
-        conditions.run_starts,
-        conditions.run_stops,
-    )
+    starts, stops = conditions.run_starts, conditions.run_stops
+    run_condition = owners_of(conditions.run_offsets)
     column, n_columns = conditions.column[run_condition], len(bin_offsets) - 1
     from_nan, from_lowest = (
         np.bincount(column[starts == start], minlength=n_columns) for start in (0, 1)
     )
     skips_nan = from_lowest > from_nan
-    # There, it is a run from the NaN bin that needs that bin's mask, not a run from the next.
+    # In those columns a run from bin 0, NaN, takes that bin's mask, and one from bin 1 does not.
     starts = np.where(skips_nan[column] & (starts <= 1) & (stops > 1), 1 - starts, starts)
 
     ends = np.column_stack([starts, stops]).ravel()

@@ -53,22 +53,27 @@ def add_leaves(
     values, offsets = address(leaves.values, 0), address(leaves.offsets, first_tree)
     width, step = leaves.values.shape[1], scores.shape[1]
     score = address(scores, first_row * step + leaves.targets[first_tree])
-    done = 0
-    while width == 1 and done + SUM_ROWS <= n_rows:
-        sums = load_sums(address(score, done * step), step)
+    if width > 1:
         for tree in range(n_trees):
-            numbers = address(reached, tree * stride + done)
-            sums = add_values(sums, address(values, offsets[tree]), numbers)
-        store_sums(address(score, done * step), step, sums)
-        done += SUM_ROWS
+            numbers = address(reached, tree * stride)
+            for part in range(0, width, 2):
+                totals, parts = address(score, part), address(values, offsets[tree] * width + part)
+                for row in range(n_rows):
+                    if part + 1 < width:
+                        add_pair(address(totals, row * step), address(parts, numbers[row] * width))
+                    else:
+                        totals[row * step] += parts[numbers[row] * width]
+        return
 
-    # Vector leaves, and the rows left over.
-    for tree in range(n_trees if done < n_rows else 0):
-        numbers = address(reached, tree * stride)
-        for part in range(0, width, 2):
-            totals, of_tree = address(score, part), address(values, offsets[tree] * width + part)
-            for row in range(done, n_rows):
-                if part + 1 < width:
-                    add_pair(address(totals, row * step), address(of_tree, numbers[row] * width))
-                else:
-                    totals[row * step] += of_tree[numbers[row] * width]
+    first_leftover = n_rows - n_rows % SUM_ROWS
+    for row in range(0, first_leftover, SUM_ROWS):
+        sums = load_sums(address(score, row * step), step)
+        for tree in range(n_trees):
+            numbers = address(reached, tree * stride + row)
+            sums = add_values(sums, address(values, offsets[tree]), numbers)
+        store_sums(address(score, row * step), step, sums)
+    for row in range(first_leftover, n_rows):
+        total = score[row * step]
+        for tree in range(n_trees):
+            total += values[offsets[tree] + reached[tree * stride + row]]
+        score[row * step] = total

@@ -66,6 +66,7 @@ def _write_nodes(layout: Layout, conditions: Conditions, has_set: np.ndarray) ->
     first_run = conditions.run_offsets[:-1]
     start, stop = conditions.run_starts[first_run], conditions.run_stops[first_run]
     n_bins = conditions.columns.n_bins
+    # A jump is never longer than its tree has leaves.
     counts = [len(n_bins), has_set.sum(), n_bins.max(initial=0), layout.n_leaves.max(initial=0)]
     dtype = np.uint16 if max(counts) < np.iinfo(np.uint16).max else np.uint32
     leaf_span = np.iinfo(dtype).max

@@ -7,7 +7,9 @@ from tabonnx import telemetry  # noqa: F401  (it must run before onnxruntime is 
 from tabonnx.conversion import convert, verify
 from tabonnx.errors import (
     ConversionError,
+    DataFileError,
     Declined,
+    DeviceError,
     InputError,
     MethodError,
     ModelFileError,
@@ -17,6 +19,7 @@ from tabonnx.errors import (
 )
 from tabonnx.frame import Column, Frame
 from tabonnx.registry import apply, converter, example_of
+from tabonnx.runtime.devices import device_of, providers_for, to_device
 from tabonnx.runtime.model import Model, load
 from tabonnx.schema import Field, Schema, infer_schema
 from tabonnx.targets import Target
@@ -25,7 +28,9 @@ from tabonnx.verification import Report
 __all__ = [
     "Column",
     "ConversionError",
+    "DataFileError",
     "Declined",
+    "DeviceError",
     "Field",
     "Frame",
     "InputError",
@@ -41,8 +46,11 @@ __all__ = [
     "apply",
     "convert",
     "converter",
+    "device_of",
     "example_of",
     "infer_schema",
     "load",
+    "providers_for",
+    "to_device",
     "verify",
 ]

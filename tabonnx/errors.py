@@ -62,5 +62,13 @@ class ModelFileError(TabonnxError):
     """A model file cannot be read, written or run."""
 
 
+class DeviceError(TabonnxError):
+    """A device or a provider is unknown, or is not available here."""
+
+
+class DataFileError(TabonnxError):
+    """A file of rows cannot be read or written."""
+
+
 class MethodError(TabonnxError, AttributeError):
     """The model was not converted with the method that was called."""

@@ -11,10 +11,12 @@ import onnx
 
 from tabonnx.errors import MethodError, ModelFileError
 from tabonnx.metadata import Metadata, decode_labels
+from tabonnx.runtime.devices import Device
 from tabonnx.runtime.files import PathLike, read_model, write_model
-from tabonnx.runtime.plan import Coded, Plan
+from tabonnx.runtime.foreign import Foreign
+from tabonnx.runtime.plan import Coded, Plan, available_cores, check_settings
 from tabonnx.runtime.results import restore
-from tabonnx.runtime.sessions import providers_for
+from tabonnx.runtime.sessions import working_providers
 from tabonnx.runtime.tables import table_for
 from tabonnx.schema import Schema
 
@@ -62,18 +64,23 @@ class Model:
         self,
         proto: onnx.ModelProto,
         *,
-        device: str = "cpu",
+        device: Device = "cpu",
         threads: int | None = None,
         engine: str = "auto",
     ) -> None:
-        metadata = Metadata.read(proto)
-        if metadata is None:
-            raise ModelFileError("it was not written by tabonnx.")
+        check_settings(threads, engine)
+        self.providers = working_providers(device)
         self.proto = proto
-        self.metadata = metadata
         self.report: Report | None = None  # of the verification, on a model fresh from `convert`
-        self._settings: dict[str, Any] = {"device": device, "threads": threads, "engine": engine}
-        self.plan = Plan(proto, metadata, providers_for(device), threads, engine)
+        self.settings: dict[str, Any] = {"device": device, "threads": threads, "engine": engine}
+        self.threads = threads or available_cores()
+        self.foreign: Foreign | None = None  # in place of `plan`, where tabonnx did not write it
+        if metadata := Metadata.read(proto):
+            self.metadata = metadata
+            self.plan = Plan(proto, metadata, self.providers, threads, engine)
+        else:
+            self.foreign = Foreign(proto, self.providers, self.threads)
+            self.metadata = self.foreign.metadata
 
     @cached_property
     def methods(self) -> tuple[str, ...]:
@@ -98,7 +105,13 @@ class Model:
         return restore(layout, dict(zip(names, self.plan.run(names, table))), table.index)
 
     def run(self, data: Any) -> dict[str, np.ndarray]:
-        """Every output of the graph, by name, as the file defines it."""
+        """Every output of the graph, by name, as the file defines it.
+
+        This works for any ONNX file. A map output comes as a matrix with a column for each key,
+        in the order of `classes_`.
+        """
+        if self.foreign:
+            return self.foreign.run(data)
         names = [port.name for port in self.proto.graph.output]
         tensors = self.plan.run(names, table_for(self.metadata, data))
         return {
@@ -111,7 +124,7 @@ class Model:
         write_model(self.proto, path)
 
     def __getstate__(self) -> tuple[bytes, dict[str, Any], Report | None]:
-        return self.proto.SerializeToString(), self._settings, self.report
+        return self.proto.SerializeToString(), self.settings, self.report
 
     def __setstate__(self, state: tuple[bytes, dict[str, Any], Report | None]) -> None:
         content, settings, report = state
@@ -123,11 +136,12 @@ class Model:
 
 
 def load(
-    path: PathLike, *, device: str = "cpu", threads: int | None = None, engine: str = "auto"
+    path: PathLike, *, device: Device = "cpu", threads: int | None = None, engine: str = "auto"
 ) -> Model:
     """Open a model file. No code from the file is run.
 
-    `threads` defaults to the available cores. `engine` is "onnxruntime" for sessions only,
+    `device` is "cpu", "cuda", "cuda:1" or a list of onnxruntime providers. `threads` defaults to
+    the available cores. `engine` is "onnxruntime" for sessions only,
     "numba" for the tree kernel wherever it applies, or "auto" to choose by the amount of work.
     """
     proto = read_model(path)

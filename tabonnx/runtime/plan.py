@@ -54,10 +54,6 @@ class Plan:
         threads: int | None = None,
         engine: str = "auto",
     ) -> None:
-        if engine not in ENGINES:
-            raise TabonnxError(f"Unknown engine {engine!r}. Use one of {', '.join(ENGINES)}.")
-        if threads is not None and (not isinstance(threads, int) or threads < 1):
-            raise TabonnxError(f"threads must be None or a whole number from 1, not {threads!r}.")
         self.metadata = metadata
         self.providers = providers
         self.threads = threads or available_cores()
@@ -211,6 +207,13 @@ class Plan:
                 for whole, part in zip(joined, parts):
                     whole[rows] = part
         return joined
+
+
+def check_settings(threads: int | None, engine: str) -> None:
+    if engine not in ENGINES:
+        raise TabonnxError(f"Unknown engine {engine!r}. Use one of {', '.join(ENGINES)}.")
+    if threads is not None and (not isinstance(threads, int) or threads < 1):
+        raise TabonnxError(f"threads must be None or a whole number from 1, not {threads!r}.")
 
 
 def available_cores() -> int:

@@ -1,0 +1,280 @@
+"""ONNX files that tabonnx did not write, fed by what their inputs declare."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import onnx
+import pandas as pd
+import pyarrow as pa
+
+from tabonnx.errors import InputError
+from tabonnx.metadata import Metadata, encode_labels
+from tabonnx.runtime.devices import Provider
+from tabonnx.runtime.graph_index import attributes
+from tabonnx.runtime.labels import labels_by_input
+from tabonnx.runtime.numbers import as_numbers
+from tabonnx.runtime.sessions import Session
+from tabonnx.runtime.tables import Table, as_table
+from tabonnx.runtime.text import as_text
+from tabonnx.schema import BOOL, INT64, MISSING_INTEGER, MISSING_TEXT, TEXT, Field
+
+_NO_GAPS = "it is a gap, and the file does not say how it takes one. Fill it first."
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input. Of a map, `dtype` is that of its values."""
+
+    name: str
+    holds: str  # tensor, map, sequence or optional
+    dtype: np.dtype = TEXT
+    shape: tuple[int | None, ...] | None = None  # None where even the rank is open
+    integer_keys: bool = False
+
+    @property
+    def width(self) -> int | None:
+        return self.shape[1] if self.shape and len(self.shape) == 2 else None
+
+    @property
+    def is_column(self) -> bool:
+        return self.holds == "tensor" and all(size in (1, None) for size in (self.shape or ())[1:])
+
+    def needs_single_rows(self, given: Any) -> bool:
+        """Whether the file takes exactly one row at a time, and `given` is not one row."""
+        return self.holds == "map" or ((self.shape or ())[:1] == (1,) and len(given) != 1)
+
+    def field(self, name: str) -> Field:
+        """What a column that feeds this input is read as."""
+        if self.dtype == TEXT:
+            return Field(name, "text", "string")
+        if self.dtype == BOOL:
+            return Field(name, "bool", "bool")
+        if self.dtype.kind in "iu":
+            return Field(name, "integer", "int64")
+        return Field(name, "float", "float32" if self.dtype.itemsize <= 4 else "float64")
+
+
+class Foreign:
+    """The whole graph runs in one session, since nothing says that its rows are independent."""
+
+    def __init__(self, proto: onnx.ModelProto, providers: Sequence[Provider], threads: int) -> None:
+        stored = {tensor.name for tensor in proto.graph.initializer}
+        self.ports = [_port(entry) for entry in proto.graph.input if entry.name not in stored]
+        self.outputs = [entry.name for entry in proto.graph.output]
+        self.labels = labels_by_input(proto)
+        self.keys = _map_keys(proto)
+        runnable = _without_zipmaps(proto) if self.keys else proto
+        self.session = Session(runnable.SerializeToString(), self.outputs, providers, threads)
+
+    @property
+    def metadata(self) -> Metadata:
+        fields = [
+            replace(port.field(port.name), width=None if port.is_column else port.width)
+            for port in self.ports
+        ]
+        classes = next(iter(self.keys.values()), None)
+        return Metadata(fields, {}, classes=None if classes is None else encode_labels(classes))
+
+    def run(self, data: Any) -> dict[str, Any]:
+        feed = self._from_tensors(data) or self._from_table(data)
+        if not feed or not all(port.needs_single_rows(feed[port.name]) for port in self.ports):
+            return dict(zip(self.outputs, map(_unpacked, self.session.run(feed))))
+        n_rows, *other_counts = {len(tensor) for tensor in feed.values()}
+        if other_counts:
+            raise InputError("The inputs differ in their number of rows.")
+        if not n_rows:
+            raise InputError("The data has no rows, and this model takes exactly one at a time.")
+        answers = [self.session.run(self._row(feed, row)) for row in range(n_rows)]
+        return {
+            name: np.concatenate([np.atleast_1d(_unpacked(part)) for part in parts])
+            for name, parts in zip(self.outputs, zip(*answers))
+        }
+
+    def cells(self, column: Any, name: str, port: Port) -> np.ndarray:
+        """A column in the element type that `port` declares."""
+        if port.dtype == TEXT:
+            text = as_text(_integers_as_text(column), name).strings(slice(None))
+            if port.name not in self.labels or MISSING_TEXT not in self.labels[port.name].known:
+                _refuse(text == MISSING_TEXT, None, name, _NO_GAPS)
+            return text
+        if isinstance(column, np.ndarray) and column.dtype == port.dtype:
+            return column
+        if port.dtype.kind not in "iub":
+            with np.errstate(over="ignore"):
+                return as_numbers(column, Field(name, "integer", "float64")).astype(port.dtype)
+        numbers = as_numbers(column, port.field(name))
+        if port.dtype != BOOL:
+            numbers, limits = numbers.astype(INT64), np.iinfo(port.dtype)
+            _refuse(numbers == MISSING_INTEGER, None, name, _NO_GAPS)
+            outside = (numbers < limits.min) | (numbers > limits.max)
+            _refuse(outside, numbers, name, f"it does not fit in {port.dtype}.")
+        return numbers.astype(port.dtype)
+
+    def _row(self, feed: Mapping[str, Any], row: int) -> dict[str, Any]:
+        return {
+            p.name: feed[p.name][row if p.holds == "map" else slice(row, row + 1)]
+            for p in self.ports
+        }
+
+    def _from_tensors(self, data: Any) -> dict[str, Any] | None:
+        """The feed, where the caller has already given each input its own shape."""
+        if isinstance(data, np.ndarray) and len(self.ports) == 1:
+            data = {self.ports[0].name: data}
+        if not isinstance(data, Mapping) or any(p.name not in data for p in self.ports):
+            return None
+        feed = {}
+        for port in self.ports:
+            given = data[port.name]
+            if port.holds != "tensor":
+                is_one_map = port.holds == "map" and isinstance(given, Mapping)
+                feed[port.name] = [given] if is_one_map else given
+                continue
+            if isinstance(given, pd.DataFrame):
+                feed[port.name] = self._matrix(as_table(given, [])[0], port)
+                continue
+            array = np.asarray(given, object if isinstance(given, list | tuple) else None)
+            if np.ma.isMaskedArray(given) or array.dtype.names:
+                return None
+            try:
+                flat = self.cells(array.ravel(), port.name, port)
+            except InputError as error:
+                error.row = error.row and error.row // (array.size // len(array))
+                raise
+            feed[port.name] = _shaped(flat.reshape(array.shape), port)
+        return feed
+
+    def _from_table(self, data: Any) -> dict[str, Any]:
+        if not self.ports:
+            return {}
+        table, named = as_table(data, [port.name for port in self.ports])
+        first, *others = self.ports
+        if not others and first.holds == "map":
+            return {first.name: self._maps(table, first)}
+        if not others and not (first.is_column and column_for(first.name, table.names)):
+            return {first.name: self._matrix(table, first)}
+        if not named:
+            table = table.by_position([port.name for port in self.ports])
+        feed = {}
+        for port in self.ports:
+            if not port.is_column:
+                raise InputError(
+                    f"Input {port.name!r} is not one column. Pass a dict with an array or a "
+                    f"frame for each of {[p.name for p in self.ports]}."
+                )
+            name = column_for(port.name, table.names) or port.name
+            feed[port.name] = _shaped(self.cells(table.column(name), name, port), port)
+        return feed
+
+    def _matrix(self, table: Table, port: Port) -> np.ndarray:
+        _require_shape((table.n_rows, len(table.names)), port)
+        columns = [self.cells(table.fetch(j), name, port) for j, name in enumerate(table.names)]
+        return _shaped(np.stack(columns, axis=1), port)
+
+    def _maps(self, table: Table, port: Port) -> list[dict[Any, Any]]:
+        """One map for each row, from column name to cell."""
+        if port.integer_keys and not all(re.fullmatch("-?[0-9]+", n) for n in table.names):
+            raise InputError(f"Input {port.name!r} takes columns whose names are integers.")
+        keys = [int(name) if port.integer_keys else name for name in table.names]
+        columns = [self.cells(table.column(name), name, port).tolist() for name in table.names]
+        return [dict(zip(keys, row)) for row in zip(*columns)]
+
+
+def column_for(input_name: str, names: Sequence[str]) -> str | None:
+    """skl2onnx writes `zip code` as `zip_code`, and `1st` as `_1st`."""
+    if input_name in names:
+        return input_name
+    found = [name for name in names if re.sub(r"^(?=\d)|[^\w+]", "_", name) == input_name]
+    return found[0] if len(found) == 1 else None
+
+
+def _port(entry: onnx.ValueInfoProto) -> Port:
+    holds = (entry.type.WhichOneof("value") or "optional").removesuffix("_type")
+    if holds not in ("tensor", "map"):
+        return Port(entry.name, holds)
+    tensor = (entry.type.map_type.value_type if holds == "map" else entry.type).tensor_type
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type) if tensor.elem_type else TEXT
+    if holds == "map":
+        is_text = entry.type.map_type.key_type == onnx.TensorProto.STRING
+        return Port(entry.name, holds, dtype, integer_keys=not is_text)
+    sizes = tuple(dim.dim_value if dim.dim_value > 0 else None for dim in tensor.shape.dim)
+    return Port(entry.name, holds, dtype, sizes if tensor.HasField("shape") else None)
+
+
+def _shaped(array: np.ndarray, port: Port) -> np.ndarray:
+    """Axes of length one are added or dropped, so that a column fits `[N]` and `[N, 1]` alike."""
+    rank = array.ndim if port.shape is None else len(port.shape)
+    if rank and port.is_column and array.size == len(np.atleast_1d(array)):
+        array = array.reshape([array.size] + [1] * (rank - 1)) if array.ndim != rank else array
+    _require_shape(array.shape, port)
+    return array
+
+
+def _require_shape(shape: tuple[int, ...], port: Port) -> None:
+    if port.shape is None or (port.shape and port.is_column and shape[1:] == (1,)):
+        return
+    sizes = zip(shape[1:], port.shape[1:])
+    if len(shape) != len(port.shape) or any(want not in (None, size) for size, want in sizes):
+        declared = ", ".join("?" if size is None else str(size) for size in port.shape)
+        raise InputError(
+            f"Input {port.name!r} has shape [{declared}], and the data has shape {list(shape)}. "
+            "Pass just the columns that the model was fitted on, in their order."
+        )
+
+
+def _refuse(bad: np.ndarray, cells: np.ndarray | None, name: str, reason: str) -> None:
+    if bad.any():
+        row = int(bad.argmax())
+        value = None if cells is None else cells[row].item()
+        raise InputError(reason, column=name, row=row, value=value)
+
+
+def _integers_as_text(column: Any) -> Any:
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return column.cast(pa.string()) if pa.types.is_integer(column.type) else column
+    if getattr(getattr(column, "dtype", None), "kind", "O") in "iu":
+        return pa.array(column).cast(pa.string())
+    return column
+
+
+def _map_keys(proto: onnx.ModelProto) -> dict[str, np.ndarray]:
+    """The keys of each output that only ZipMap makes a map of."""
+    outputs = {entry.name for entry in proto.graph.output}
+    outputs -= {name for node in proto.graph.node for name in node.input}
+    keys = {}
+    for node in proto.graph.node:
+        if node.op_type == "ZipMap" and node.output[0] in outputs:
+            saved = attributes(node)
+            text = np.array(
+                [label.decode() for label in saved.get("classlabels_strings", [])], TEXT
+            )
+            keys[node.output[0]] = saved.get("classlabels_int64s", text)
+    return keys
+
+
+def _without_zipmaps(proto: onnx.ModelProto) -> onnx.ModelProto:
+    """A Python dict for every row would cost more than the model."""
+    names = _map_keys(proto)
+    copy = onnx.ModelProto()
+    copy.CopyFrom(proto)
+    for node in copy.graph.node:
+        if node.op_type == "ZipMap" and node.output[0] in names:
+            node.CopyFrom(onnx.helper.make_node("Identity", node.input, node.output))
+    for entry in (*copy.graph.output, *copy.graph.value_info):
+        if entry.name in names:
+            entry.ClearField("type")
+    if not any(opset.domain in ("", "ai.onnx") for opset in copy.opset_import):
+        copy.opset_import.append(onnx.helper.make_opsetid("", 13))
+    return copy
+
+
+def _unpacked(output: Any) -> Any:
+    """Any other map, or sequence of maps, as a matrix with a column for each key, ascending."""
+    maps = [output] if isinstance(output, dict) else output
+    if isinstance(maps, list) and maps and isinstance(maps[0], dict):
+        return pd.DataFrame(maps).sort_index(axis=1).to_numpy()
+    return output

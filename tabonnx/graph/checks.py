@@ -9,7 +9,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tabonnx.graph.elementwise import full, known, unscaled
+from tabonnx.graph.elementwise import known, unscaled
+from tabonnx.graph.sparse import split_sparse
 from tabonnx.graph.values import Value
 from tabonnx.schema import FLOAT64
 
@@ -81,18 +82,20 @@ def require_finite(
     columns: Sequence[Value], *, allow_nan: bool = False, limit: float = LARGEST
 ) -> None:
     """Reject infinities, magnitudes above `limit` and, unless allowed, gaps."""
+    floats = [column for column in columns if column.dtype.kind == "f" and not column.finite]
+    groups, others = split_sparse(floats)
     tests = [
-        Test(_out_of_range(column, allow_nan, limit), column, allow_nan, limit)
-        for column in columns
-        if column.dtype.kind == "f"
+        Test(_out_of_range(floats[i], allow_nan, limit), floats[i], allow_nan, limit)
+        for i in others
     ]
+    for _, sparse in groups:
+        bad = _out_of_range(sparse.amounts, allow_nan, limit).astype(FLOAT64)
+        tests.append(Test(sparse.reduce_rows(bad) > 0))
     kinds = "infinite" if limit == LARGEST else "infinite or too large for float32"
     _add(tests, f"the value is {'' if allow_nan else 'missing or '}{kinds}", True)
 
 
 def _out_of_range(column: Value, allow_nan: bool, limit: float) -> Value:
-    if column.finite:
-        return full(False)
     # Testing before any scaling saves computing it, where a linear map takes the scaling in.
     column, factor, _ = unscaled(column)
     bound = min(limit / abs(factor), float(np.finfo(column.dtype).max))

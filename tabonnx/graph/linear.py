@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tabonnx.graph.elementwise import full, unscaled
-from tabonnx.graph.functions import reduce_sum, reshape, unsqueeze
+from tabonnx.graph.functions import reshape, unsqueeze
 from tabonnx.graph.lookups import take
-from tabonnx.graph.stacking import matrix, origin
+from tabonnx.graph.sparse import split_sparse
+from tabonnx.graph.stacking import matrix
 from tabonnx.graph.values import Value, op
 from tabonnx.schema import BOOL, FLOAT64
 
@@ -30,10 +31,7 @@ def linear(columns: Sequence[Value], weights: Any, bias: Any = 0.0) -> Value:
 
     for i, column in enumerate(columns):
         selector, entries = column.choices or (None, None)
-        place = origin(column)
-        if place and place[0].entries:
-            table_of(place[0], place[0].shape[1])[place[1]] += weights[i]
-        elif entries is None or not np.isfinite(entries.astype(FLOAT64)).all():
+        if entries is None or not np.isfinite(entries.astype(FLOAT64)).all():
             dense.append(i)
         elif selector is None:
             offset = offset + entries[0] * weights[i]
@@ -54,8 +52,11 @@ def linear(columns: Sequence[Value], weights: Any, bias: Any = 0.0) -> Value:
         offset = offset + shift * weights[i]
         weights[i] *= factor
 
-    terms = [_product([columns[i] for i in dense], weights[dense])] if dense else []
-    terms += [_looked_up(key, table) for key, table in tables.values()]
+    groups, others = split_sparse([columns[i] for i in dense])
+    weights = weights[dense]
+    terms = [_product([columns[dense[i]] for i in others], weights[others])] if others else []
+    terms += [sparse.dot(weights[positions]) for positions, sparse in groups]
+    terms += [take(table, key) for key, table in tables.values()]
     if not terms:
         terms = [unsqueeze(full(0.0), 1) if outputs else full(0.0)]
     result = sum(terms[1:], terms[0]) + offset
@@ -70,13 +71,3 @@ def _product(columns: list[Value], weights: np.ndarray) -> Value:
     if weights.ndim == 1:
         return reshape(op("MatMul", weights[None, :], X.operand(0)), (None,))
     return op("Gemm", X.operand(0), weights, transA=1)
-
-
-def _looked_up(key: Value, table: np.ndarray) -> Value:
-    if not key.entries:
-        return take(table, key)
-    positions, amounts = key.entries
-    amounts = amounts.astype(FLOAT64)
-    return reduce_sum(
-        take(table, positions) * (amounts if table.ndim == 1 else unsqueeze(amounts, 2))
-    )

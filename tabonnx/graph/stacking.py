@@ -90,6 +90,8 @@ class _Stacker:
     def _slice(self, run: list[Value]) -> Value:
         source = run[0].operand(0)
         positions = [place[1] for column in run if (place := origin(column))]
+        if source.entries and len(set(positions)) == len(positions):
+            source, positions = source.entries.select(positions).matrix(), list(range(len(run)))
         source = transpose(source) if self.axis == 0 else source
         if positions == list(range(source.shape[self.axis] or 0)):
             return source

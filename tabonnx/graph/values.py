@@ -10,7 +10,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
@@ -18,6 +18,9 @@ from onnx import helper, numpy_helper
 
 from tabonnx.errors import ConversionError
 from tabonnx.schema import FLOAT32, TEXT
+
+if TYPE_CHECKING:
+    from tabonnx.graph.sparse import Entries
 
 IR_VERSION = 10
 ML = "ai.onnx.ml"
@@ -49,7 +52,9 @@ class Node:
     def to_proto(self, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.NodeProto:
         proto = helper.make_node(self.op_type, inputs, outputs, outputs[0], domain=self.domain)
         for name, attribute in sorted(self.attributes.items()):
-            if isinstance(attribute, Ints):
+            if name == "doc_string":
+                proto.doc_string = attribute
+            elif isinstance(attribute, Ints):
                 entry = proto.attribute.add(name=name, type=onnx.AttributeProto.INTS)
                 entry.ints.extend(attribute.array.tolist())
             elif isinstance(attribute, np.ndarray):
@@ -78,7 +83,7 @@ class Value:
     levels: int | None = None  # it is a code in range(levels)
     indicates: tuple[Value, int] | None = None  # it is true where this code has this level
     replaces: tuple[Value, Any, Any] | None = None  # it is this value, with old put as new
-    entries: tuple[Value, Value] | None = None  # a matrix of these [N, t] columns and weights
+    entries: Entries | None = None  # it is a matrix that is zero except for these
     features: Sequence[Value] = ()  # it comes from trees that read these columns
     finite: bool = False
 

@@ -15,9 +15,17 @@ DOUBLE_TOLERANCE, SINGLE_TOLERANCE = 1e-9, 1e-5
 
 @dataclass(frozen=True)
 class Comparison:
-    differs: np.ndarray  # for each row
-    worst_error: float  # relative; infinite for a label, a gap or a shape
+    errors: np.ndarray  # relative, for each row; infinite for a label, a gap or a shape
+    tolerance: float
     first: str = ""  # the first difference, in words
+
+    @property
+    def differs(self) -> np.ndarray:
+        return self.errors > self.tolerance
+
+    @property
+    def worst_error(self) -> float:
+        return float(self.errors.max(initial=0))
 
 
 def tolerance_for(single_precision: bool) -> float:
@@ -34,17 +42,16 @@ def compare(got: Any, want: Any, tolerance: float) -> Comparison:
     ]
     if shapes[0] != shapes[1]:
         first = f"the result has shape {shapes[0]}, and the original's {shapes[1]}"
-        return Comparison(np.ones(shapes[0][0], bool), np.inf, first)
+        return Comparison(np.full(shapes[0][0], np.inf), tolerance, first)
     errors = np.hstack([_errors(g, w) for g, w in zip(got_blocks, want_blocks)])
     bad = errors > tolerance
-    differs = np.asarray(bad.any(axis=1))
-    worst = float(errors.max(initial=0))
+    worst = errors.max(axis=1, initial=0)
     if not bad.any():
-        return Comparison(differs, worst)
+        return Comparison(worst, tolerance)
     row, column = divmod(int(bad.argmax()), bad.shape[1])
     mine, theirs = (plain_cell(_columns(b)[column][row, 0]) for b in (got_blocks, want_blocks))
     place = f"output column {column} is" if bad.shape[1] > 1 else "the result is"
-    return Comparison(differs, worst, f"{place} {mine!r}, and the original gives {theirs!r}")
+    return Comparison(worst, tolerance, f"{place} {mine!r}, and the original gives {theirs!r}")
 
 
 def _blocks(result: Any) -> list[np.ndarray]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -14,12 +15,19 @@ from tabonnx.frame.export import export
 from tabonnx.frame.source import Source
 from tabonnx.interop import delegation
 from tabonnx.metadata import encode_labels
+from tabonnx.progress import showing_progress
 from tabonnx.registry.originals import available_methods, default_methods, kind_of
 from tabonnx.registry.walk import Route, Walk
 from tabonnx.runtime.files import PathLike
 from tabonnx.runtime.model import Model, load
 from tabonnx.targets import Target, lower, overflow_checks
-from tabonnx.verification import Report, check_conversion, check_model, check_target
+from tabonnx.verification import (
+    Report,
+    check_conversion,
+    check_model,
+    check_target,
+    store_known_answers,
+)
 
 ROUTES = (
     Route("registered", delegation.find_registered, before_ours=True),
@@ -28,6 +36,7 @@ ROUTES = (
 _LIBRARIES = ("tabonnx", "numpy", "pandas", "scikit-learn", "onnx", "onnxruntime")
 
 
+@showing_progress("Converting and verifying", "steps")
 def convert(
     model: Any,
     sample: Any,
@@ -48,19 +57,20 @@ def convert(
     wanted = _methods(model, methods)
     walk = Walk(Source(_as_sample(sample, model), schema), ROUTES)
     results = walk.run(model, wanted)
-    classes = getattr(model, "classes_", None)
     proto = export(
         results,
         walk.source,
         walk.checks + (overflow_checks(walk.values()) if target and target.int32 else []),
-        classes=None if classes is None else encode_labels(classes),
         steps=[visit.step for visit in walk.visits],
         versions={name: version(name) for name in _LIBRARIES},
+        **_as_estimator(model, wanted),
     )
-    report = check_conversion(Model(proto, engine="onnxruntime"), model, walk)
+    checked = Model(proto, engine="onnxruntime")
+    report = check_conversion(checked, model, walk)
     if target is not None:
-        proto = lower(proto, target)
-        report = check_target(Model(proto, engine="onnxruntime"), model, walk, target.tolerance)
+        checked = Model(proto := lower(proto, target), engine="onnxruntime")
+        report = check_target(checked, model, walk, target.tolerance)
+    store_known_answers(proto, checked.plan, walk)
     converted = Model(proto)
     converted.report = report
     return converted
@@ -79,6 +89,23 @@ def verify(model: Model | PathLike, original: Any, data: Any) -> Report:
         return walk
 
     return check_model(loaded, original, _as_sample(data, original), walk_again)
+
+
+def _as_estimator(model: Any, methods: Sequence[str]) -> dict[str, Any]:
+    """What scikit-learn's tools ask of a fitted estimator, as far as the original has it."""
+    facts: dict[str, Any] = {}
+    if (classes := getattr(model, "classes_", None)) is not None:
+        facts["classes"] = encode_labels(classes)
+    if "predict" in methods:
+        facts["estimator_type"] = "classifier" if facts else "regressor"
+        with suppress(AttributeError):
+            facts["estimator_type"] = (
+                model.__sklearn_tags__().estimator_type or facts["estimator_type"]
+            )
+    if "transform" in methods:
+        with suppress(AttributeError, ValueError, TypeError):
+            facts["feature_names_out"] = [str(name) for name in model.get_feature_names_out()]
+    return facts
 
 
 def _methods(model: Any, methods: Iterable[str] | str | None) -> Sequence[str]:

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, is_dataclass
+from functools import cache
+from types import UnionType
+from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 import onnx
 
-from tabonnx.errors import ModelFileError
+from tabonnx import display
+from tabonnx.errors import ConversionError, ModelFileError
 from tabonnx.schema import Field
 
 KEY = "tabonnx"
 FORMAT_VERSION = 1
+MOST_CHARACTERS = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,12 @@ class Step:
         return step_name(self.path, self.kind)
 
 
+def steps_table(steps: list[Step]) -> str:
+    """As HTML, with one row for each step however many of its methods were converted."""
+    rows = dict.fromkeys((step.path or "(whole)", step.kind, step.route) for step in steps)
+    return display.table("Steps", ["step", "kind", "converted by"], rows)
+
+
 def step_name(path: str, kind: str) -> str:
     return f"{path!r} ({kind})" if path else kind
 
@@ -85,14 +95,21 @@ class Metadata:
     methods: dict[str, Layout]
     columns: list[str] | None = None  # of the sample, used or not; None for an array
     classes: Any = None  # see `encode_labels`
+    estimator_type: str | None = None  # as in scikit-learn's tags
+    feature_names_out: list[str] | None = None
     rejection: Rejection | None = None
     steps: list[Step] = field(default_factory=list)
     single_precision: bool = False
     row_bytes: int = 0  # of the widest tensor, which bounds the size of a chunk
     versions: dict[str, str] = field(default_factory=dict)
+    known_rows: dict[str, list[Any]] = field(default_factory=dict)  # synthetic, by input
+    known_answers: dict[str, list[Any]] = field(default_factory=dict)  # to those, by output
 
     def write(self, proto: onnx.ModelProto) -> None:
-        text = json.dumps({"format": FORMAT_VERSION, **asdict(self)}, separators=(",", ":"))
+        content = {"format": FORMAT_VERSION, **asdict(self)}
+        text = json.dumps(content, separators=(",", ":"), allow_nan=False)
+        if len(text) > MOST_CHARACTERS:
+            raise ConversionError(f"The metadata would be over {MOST_CHARACTERS:,} characters.")
         onnx.helper.set_model_props(proto, {KEY: text})
 
     @classmethod
@@ -101,6 +118,8 @@ class Metadata:
         text = next((entry.value for entry in proto.metadata_props if entry.key == KEY), None)
         if text is None:
             return None
+        if len(text) > MOST_CHARACTERS:
+            raise ModelFileError(f"its metadata is over {MOST_CHARACTERS:,} characters.")
         try:
             content = json.loads(text)
             version = content.pop("format")
@@ -109,21 +128,28 @@ class Metadata:
                     f"it has format version {version}, and this tabonnx reads up to "
                     f"{FORMAT_VERSION}. Upgrade tabonnx."
                 )
-            content["inputs"] = [Field(**entry) for entry in content["inputs"]]
-            content["methods"] = {name: _layout(e) for name, e in content["methods"].items()}
-            content["steps"] = [Step(**entry) for entry in content["steps"]]
-            if rejection := content["rejection"]:
-                rules = [Rule(**entry) for entry in rejection.pop("rules")]
-                content["rejection"] = Rejection(**rejection, rules=rules)
-            return cls(**content)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            return _typed(content, cls)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
             raise ModelFileError(f"its metadata is damaged ({error!r}).") from error
 
 
-def _layout(entry: dict[str, Any]) -> Layout:
-    types = [ResultType(**spec) for spec in entry.pop("types")]
-    items = [_layout(item) for item in entry.pop("items")]
-    return Layout(**entry, types=types, items=items)
+_hints = cache(get_type_hints)
+
+
+def _typed(content: Any, hint: Any) -> Any:
+    """JSON as the annotated type, or a TypeError."""
+    if hint is Any or type(content) is hint:
+        return content
+    kind, parts = get_origin(hint), get_args(hint)
+    if kind is UnionType:
+        return None if content is None else _typed(content, parts[0])
+    if kind is list and type(content) is list:
+        return content if parts[0] is Any else [_typed(item, parts[0]) for item in content]
+    if kind is dict and type(content) is dict:
+        return {name: _typed(item, parts[1]) for name, item in content.items()}
+    if isinstance(hint, type) and is_dataclass(hint) and type(content) is dict:
+        return hint(**{name: _typed(item, _hints(hint)[name]) for name, item in content.items()})
+    raise TypeError(f"{content!r:.40} is not {hint}")
 
 
 def encode_labels(labels: Any) -> Any:
@@ -146,4 +172,5 @@ def plain(label: Any) -> Any:
     if isinstance(label, tuple):
         return [plain(part) for part in label]
     label = label.item() if isinstance(label, np.generic) else label
-    return label if label is None or isinstance(label, str | int | float) else str(label)
+    is_number = isinstance(label, int) or (isinstance(label, float) and np.isfinite(label))
+    return label if label is None or is_number else str(label)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from tabonnx import display
 from tabonnx.errors import SchemaError
 
 MISSING_TEXT = "\u2400"
@@ -80,6 +81,18 @@ class Schema(Mapping[str, Field]):
 
     def __repr__(self) -> str:
         return f"Schema({', '.join(f'{name!r}: {field.tensor}' for name, field in self.items())})"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (
+                name,
+                " ".join(filter(None, [f.kind, f.unit, f.zone])),
+                f.tensor,
+                f"[N, {f.width}]" if f.width else "[N]",
+            )
+            for name, f in self.items()
+        ]
+        return display.table("Inputs", ["column", "holds", "tensor", "shape"], rows)
 
     def initial_types(self) -> list[tuple[str, Any]]:
         """The `initial_types` of skl2onnx and onnxmltools: one `[N, 1]` input for each column."""

@@ -15,6 +15,7 @@ from tabonnx.frame.source import Source
 from tabonnx.graph import Value
 from tabonnx.graph.checks import Check, collecting
 from tabonnx.metadata import Step, step_name
+from tabonnx.progress import advance
 from tabonnx.registry.converters import Convert, converters_for
 from tabonnx.registry.originals import call_original, kind_of
 
@@ -99,6 +100,7 @@ class Walk:
             step = Step(path, kind_of(model), method, route, _fingerprint(result))
             self._results[key] = Visit(step, model, X, result)
             self.visits.append(self._results[key])
+            advance("steps")
         return self._results[key].result
 
     def _convert(self, model: Any, X: Frame, method: str) -> tuple[str, Result]:

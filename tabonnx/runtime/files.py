@@ -7,7 +7,7 @@ import hashlib
 import math
 import os
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -48,6 +48,14 @@ def split_model(proto: onnx.ModelProto) -> tuple[onnx.ModelProto, list[onnx.Tens
     ]
     graph = onnx.GraphProto(**{**_fields(proto.graph), "initializer": small})
     return onnx.ModelProto(**{**_fields(proto), "graph": graph}), list(large.values())
+
+
+def joined_model(shell: bytes, constants: Mapping[str, bytes]) -> onnx.ModelProto:
+    proto = onnx.ModelProto.FromString(shell)
+    for tensor in proto.graph.initializer:
+        if tensor.name in constants:
+            tensor.raw_data = constants[tensor.name]
+    return proto
 
 
 def _fields(message: Any) -> dict[str, Any]:
@@ -104,8 +112,8 @@ def read_model(path: PathLike) -> onnx.ModelProto:
         proto = onnx.load_model(os.fspath(path), format="protobuf")
     except OSError as error:
         raise ModelFileError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from error
-    except (DecodeError, ValueError, onnx.checker.ValidationError) as error:
+    except (DecodeError, ValueError, TypeError, onnx.checker.ValidationError) as error:
         raise ModelFileError(f"{os.fspath(path)} is not a whole ONNX file: {error}") from error
-    if not proto.graph.output:
-        raise ModelFileError(f"{os.fspath(path)} is not a whole ONNX file: it has no outputs.")
+    if not proto.graph.output or not proto.opset_import:
+        raise ModelFileError(f"{os.fspath(path)} is not a whole ONNX file: parts are missing.")
     return proto

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import onnx
 
+from tabonnx import display
 from tabonnx.errors import MethodError, ModelFileError
-from tabonnx.metadata import Metadata, decode_labels
+from tabonnx.metadata import Metadata, steps_table
 from tabonnx.runtime.devices import Device
-from tabonnx.runtime.files import PathLike, read_model, write_model
+from tabonnx.runtime.estimator import FrozenEstimator
+from tabonnx.runtime.files import PathLike, joined_model, read_model, split_model, write_model
 from tabonnx.runtime.foreign import Foreign
+from tabonnx.runtime.known_answers import check_known_answers
 from tabonnx.runtime.plan import Coded, Plan, available_cores, check_settings
 from tabonnx.runtime.results import restore
 from tabonnx.runtime.sessions import working_providers
@@ -22,6 +25,16 @@ from tabonnx.schema import Schema
 
 if TYPE_CHECKING:
     from tabonnx.verification import Report
+
+# While loading, the only data in play is the file's own.
+_SIGNS_OF_DAMAGE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    ArithmeticError,
+    MemoryError,
+)
 
 
 class _Method:
@@ -47,7 +60,7 @@ class _Method:
         return method
 
 
-class Model:
+class Model(FrozenEstimator):
     """An ONNX model that scores tables. It can be pickled and shared between threads.
 
     Its methods take a pandas or Polars frame, an Arrow table, a 2-D array, a dict of columns, a
@@ -91,12 +104,6 @@ class Model:
         """The columns that the model reads."""
         return Schema(self.metadata.inputs)
 
-    @cached_property
-    def classes_(self) -> Any:
-        if self.metadata.classes is None:
-            raise MethodError("This model is not a classifier, so it has no classes_.")
-        return decode_labels(self.metadata.classes)
-
     def call(self, method: str, data: Any) -> Any:
         """One of `methods`, by name."""
         layout = self.metadata.methods[method]
@@ -123,13 +130,29 @@ class Model:
         """Write the ONNX file. An earlier file at `path` stays as it was if this fails."""
         write_model(self.proto, path)
 
-    def __getstate__(self) -> tuple[bytes, dict[str, Any], Report | None]:
-        return self.proto.SerializeToString(), self.settings, self.report
+    def __getstate__(self) -> tuple[Any, ...]:
+        shell, large = split_model(self.proto)
+        constants = {tensor.name: tensor.raw_data for tensor in large}
+        return shell.SerializeToString(), constants, self.settings, self.report
 
-    def __setstate__(self, state: tuple[bytes, dict[str, Any], Report | None]) -> None:
-        content, settings, report = state
-        Model.__init__(self, onnx.ModelProto.FromString(content), **settings)
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        shell, constants, settings, report = state
+        Model.__init__(self, joined_model(shell, constants), **settings)
         self.report = report
+
+    def _repr_html_(self) -> str:
+        lines = [f"Methods: {', '.join(self.methods) or 'run'}"]
+        if isinstance(classes := getattr(self, "classes_", None), np.ndarray):
+            lines.append(
+                f"Classes: {', '.join(map(str, classes[:20]))}{', ...' * (len(classes) > 20)}"
+            )
+        return (
+            display.paragraph("tabonnx.Model", bold=True)
+            + display.paragraph("\n".join(lines))
+            + self.schema._repr_html_()
+            + steps_table(self.metadata.steps)
+            + ("" if self.report is None else self.report.summary_html())
+        )
 
     def __repr__(self) -> str:
         return f"<tabonnx.Model: {', '.join(self.methods) or 'run'} from {len(self.schema)} inputs>"
@@ -138,7 +161,7 @@ class Model:
 def load(
     path: PathLike, *, device: Device = "cpu", threads: int | None = None, engine: str = "auto"
 ) -> Model:
-    """Open a model file. No code from the file is run.
+    """Open a model file. No code from the file is run, and the test rows in it are checked.
 
     `device` is "cpu", "cuda", "cuda:1" or a list of onnxruntime providers. `threads` defaults to
     the available cores. `engine` is "onnxruntime" for sessions only,
@@ -146,6 +169,10 @@ def load(
     """
     proto = read_model(path)
     try:
-        return Model(proto, device=device, threads=threads, engine=engine)
-    except ModelFileError as error:
-        raise ModelFileError(f"Cannot load {os.fspath(path)}: {error}") from error
+        model = Model(proto, device=device, threads=threads, engine=engine)
+        if not model.foreign:
+            check_known_answers(model.plan)
+    except (ModelFileError, *_SIGNS_OF_DAMAGE) as error:
+        reason = error if isinstance(error, ModelFileError) else f"it is damaged ({error!r})."
+        raise ModelFileError(f"Cannot load {os.fspath(path)}: {reason}") from error
+    return model

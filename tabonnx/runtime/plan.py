@@ -15,6 +15,7 @@ import onnx
 
 from tabonnx.errors import InputError, ModelFileError, TabonnxError
 from tabonnx.metadata import Metadata, Rule
+from tabonnx.progress import advance, showing_progress
 from tabonnx.runtime.ensembles import find_ensembles
 from tabonnx.runtime.feeds import find_feeds, find_per_label_feeds
 from tabonnx.runtime.front import Tensors
@@ -196,7 +197,7 @@ class Plan:
         for ensemble in program.ensembles:
             ensemble.prepare(kernel)
         joined: list[np.ndarray] = []
-        with ThreadPoolExecutor(workers) as pool:
+        with ThreadPoolExecutor(workers) as pool, showing_progress("Scoring", "rows", n_rows):
             each: Callable[..., Any] = pool.map if workers > 1 else map
             columns = front.read(table, size, each)
             scored = each(
@@ -206,6 +207,7 @@ class Plan:
                 joined = joined or [np.empty((n_rows, *p.shape[1:]), p.dtype) for p in parts]
                 for whole, part in zip(joined, parts):
                     whole[rows] = part
+                advance("rows", rows.stop - rows.start)
         return joined
 
 

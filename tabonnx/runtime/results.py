@@ -82,7 +82,7 @@ def restore_column(tensor: Tensor, kind: ResultType) -> Any:
         return restore_column(tensor.labels, kind).take(tensor.codes)
     if kind.intervals:
         bins = pd.IntervalIndex.from_tuples(
-            [tuple(pair) for pair in kind.categories or []], kind.intervals
+            [tuple(map(_bound, pair)) for pair in kind.categories or []], kind.intervals
         )
         return pd.Categorical.from_codes(np.maximum(tensor, -1), bins, kind.ordered)
     if kind.category:
@@ -99,6 +99,11 @@ def restore_column(tensor: Tensor, kind: ResultType) -> Any:
         return pd.array(cells, dtype)
     except (TypeError, ValueError):  # a fraction in a column that held integers in the sample
         return pd.array(cells, "Float64")
+
+
+def _bound(edge: Any) -> Any:
+    """JSON has no infinity, so that is written as text."""
+    return float(edge) if edge in ("inf", "-inf") else edge
 
 
 def _categorical(tensor: np.ndarray, kind: ResultType) -> pd.Categorical:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tabonnx.errors import ConversionError, InputError, ModelFileError, VerificationError
 from tabonnx.frame.source import rows_of
@@ -65,7 +66,7 @@ def _compare(model: Model, original: Any, walk: Walk, tolerance: float | None) -
     n_probes = n_differing = 0
     try:
         _require_answers(model, sample, chosen)
-        differing = chosen[parity.differing(sample)].tolist()
+        errors = pd.Series(parity.errors(sample), chosen)
         prober = Prober(walk.source, sample, model.metadata.inputs, budget)
         # The graph works row by row, so an original that does not differs on a row by itself.
         alone = [Probe(rows_of(sample, [row])) for row in {0, len(chosen) - 1}]
@@ -73,10 +74,11 @@ def _compare(model: Model, original: Any, walk: Walk, tolerance: float | None) -
             if parity.problem and not tolerance:
                 break
             n_probes += probe.rows.shape[0]
-            n_differing += len(parity.differing(probe.rows, lenient=probe.retyped))
+            probe_errors = parity.errors(probe.rows, lenient=probe.retyped)
+            n_differing += int((probe_errors > parity.tolerance).sum())
     except (InputError, ModelFileError) as error:
         raise ConversionError(f"The converted graph does not run on the sample. {error}") from error
-    report = _report(parity, len(chosen), differing, None if tolerance else walk)
+    report = _report(parity, whole, errors, None if tolerance else walk)
     return replace(report, probes=n_probes, differing_probes=n_differing)
 
 
@@ -95,15 +97,15 @@ def check_model(
     model: Model, original: Any, data: Any, walk_again: Callable[[Any], Walk]
 ) -> Report:
     parity = Parity(model, original)
-    differing = parity.differing(data)
+    errors = pd.Series(parity.errors(data))
     walk = None
-    if differing:
+    if parity.problem:
         with suppress(ConversionError):  # the difference stands, with no step to name
             walk = walk_again(parity.batch)
-    return _report(parity, data.shape[0], differing, walk)
+    return _report(parity, data, errors, walk)
 
 
-def _report(parity: Parity, n_rows: int, differing: list[int], walk: Walk | None) -> Report:
+def _report(parity: Parity, data: Any, errors: pd.Series, walk: Walk | None) -> Report:
     model, problem, step = parity.model, parity.problem, parity.rejecting_step
     if problem and walk and not step:
         if wrong := first_wrong_step(walk, parity.batch, parity.position, parity.tolerance):
@@ -111,10 +113,14 @@ def _report(parity: Parity, n_rows: int, differing: list[int], walk: Walk | None
             problem = f"{problem} {_MIXES_ROWS}" if wrong[1] else problem
         elif changed := first_changed_step(walk, model.metadata.steps):
             step = str(changed)
+    large = errors[errors > parity.tolerance]
+    rows = rows_of(data, large.index.to_numpy())
+    rows = rows.toarray() if hasattr(rows, "toarray") else rows
+    differences = pd.DataFrame(rows, large.index if isinstance(rows, np.ndarray) else None)
     return Report(
-        rows=n_rows,
+        errors=errors,
+        differences=differences.assign(relative_error=large.to_numpy()),
         tolerance=parity.tolerance,
-        differing_rows=differing,
         worst_error=parity.worst_error,
         problem=problem,
         step=step,

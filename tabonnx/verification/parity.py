@@ -10,6 +10,7 @@ import pandas as pd
 
 from tabonnx.comparison import compare, tolerance_for
 from tabonnx.frame.source import rows_of
+from tabonnx.progress import advance
 from tabonnx.registry.originals import call_original
 from tabonnx.runtime.model import Model
 from tabonnx.runtime.tables import table_for
@@ -36,44 +37,47 @@ class Parity:
         self._confirmed: set[int] = set()
         self._failed_calls = 0
 
-    def differing(self, data: Any, *, lenient: bool = False) -> list[int]:
-        """The positions of rows that differ. If `lenient`, the original is allowed to fail."""
+    def errors(self, data: Any, *, lenient: bool = False) -> np.ndarray:
+        """The relative error of each row. If `lenient`, the original is allowed to fail."""
         tests = self.model.plan.rejected(table_for(self.model.metadata, data))
-        found = self._answered(data, np.flatnonzero(tests < 0), lenient)
-        return sorted(found + self._rejected(data, tests))
+        errors = np.zeros(len(tests))
+        errors[tests < 0] = self._answered(data, np.flatnonzero(tests < 0), lenient)
+        errors[np.isin(tests, self._wrong_tests(data, tests))] = np.inf
+        self.worst_error = max(self.worst_error, errors.max())
+        advance("steps")
+        return errors
 
-    def _answered(self, data: Any, positions: np.ndarray, lenient: bool) -> list[int]:
+    def _answered(self, data: Any, positions: np.ndarray, lenient: bool) -> np.ndarray:
+        errors = np.zeros(len(positions))
         if not len(positions):
-            return []
+            return errors
         batch = self.prepare(rows_of(data, positions))
         try:
             wanted = {m: call_original(self.original, m, batch) for m in self.model.methods}
         except Exception as error:
-            self._failed_calls += 1
             if lenient:
-                return []
+                return errors
+            self._failed_calls += 1
             if len(positions) > 1 and self._failed_calls < _MOST_FAILED_CALLS:
                 halves = np.array_split(positions, 2)
-                return [row for half in halves for row in self._answered(data, half, False)]
+                return np.concatenate([self._answered(data, half, False) for half in halves])
             failure = f"{type(error).__name__}: {str(error).splitlines()[0] if str(error) else ''}"
             self._note(batch, 0, f"the original raises {failure}, and the graph gives an answer")
-            return positions.tolist()
-        differs = np.zeros(len(positions), bool)
+            return errors + np.inf
         for method, want in wanted.items():
             got = self.model.call(method, batch)
             if lenient and getattr(got, "shape", None) != getattr(want, "shape", None):
                 continue
             comparison = compare(got, want, self.tolerance)
-            self.worst_error = max(self.worst_error, comparison.worst_error)
-            differs |= comparison.differs
+            errors = np.maximum(errors, comparison.errors)
             if comparison.differs.any():
                 self._note(
                     batch, int(comparison.differs.argmax()), f"in {method}, {comparison.first}"
                 )
-        return positions[differs].tolist()
+        return errors
 
-    def _rejected(self, data: Any, tests: np.ndarray) -> list[int]:
-        """One row for each of some tests: the original must raise on it too."""
+    def _wrong_tests(self, data: Any, tests: np.ndarray) -> list[int]:
+        """One row for each of some tests is tried: the original must raise on it too."""
         numbers, firsts = np.unique(tests, return_index=True)
         wrong = []
         for number, row in zip(numbers.tolist(), firsts.tolist()):
@@ -92,7 +96,7 @@ class Parity:
             if self.problem is None:
                 self.rejecting_step = rule.step
             self._note(batch, 0, f"the graph rejects it ({rule.reason}), and the original answers")
-            wrong += np.flatnonzero(tests == number).tolist()
+            wrong.append(number)
         return wrong
 
     def _note(self, batch: Any, position: int, what: str) -> None:

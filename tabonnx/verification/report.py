@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from tabonnx.metadata import Step
+import numpy as np
+import pandas as pd
+
+from tabonnx import display
+from tabonnx.metadata import Step, steps_table
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Report:
     """Whether a model gives the same answers as its original."""
 
-    rows: int  # of the data that was compared
     tolerance: float
+    # The relative error of each row of the data, by position; infinite for another label.
+    errors: pd.Series
+    differences: pd.DataFrame  # the rows of the data that differ, with their error
     probes: int = 0  # synthetic rows that were compared as well
-    differing_rows: list[int] = field(default_factory=list)  # positions in the data
     differing_probes: int = 0
-    worst_error: float = 0.0  # relative
+    worst_error: float = 0.0  # probes included
     problem: str | None = None  # the first difference, in words
     step: str | None = None  # the first step that diverges
     steps: list[Step] = field(default_factory=list)
@@ -26,21 +32,54 @@ class Report:
     def ok(self) -> bool:
         return self.problem is None
 
+    @property
+    def rows(self) -> int:
+        return len(self.errors)
+
+    @property
+    def differing_rows(self) -> list[int]:
+        """Positions in the data."""
+        return self.errors.index[self.errors > self.tolerance].tolist()
+
+    def plot(self, ax: Any = None) -> Any:
+        """A histogram of the rows' errors, with matplotlib."""
+        from matplotlib import pyplot
+
+        ax = ax or pyplot.subplots(figsize=(7, 2.8), layout="constrained")[1]
+        digits = np.log10(self.errors.clip(1e-17, 1))
+        differs = self.errors > self.tolerance
+        groups = [digits[~differs], digits[differs]]
+        ax.hist(
+            groups, np.arange(-17.25, 0.5, 0.5), stacked=True, log=True, label=["same", "different"]
+        )
+        ax.axvline(np.log10(self.tolerance), color="grey", linestyle="--", label="tolerance")
+        ax.set_xticks([-17, -12, -9, -6, -3, 0], ["exact", "1e-12", "1e-9", "1e-6", "1e-3", "≥ 1"])
+        ax.set(xlabel="relative error", ylabel="rows", ylim=(0.5, None))
+        ax.legend()
+        return ax
+
     def __bool__(self) -> bool:
         return self.ok
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
+        return "\n".join(self._lines())
+
+    def _repr_html_(self) -> str:
+        return self.summary_html() + steps_table(self.steps)
+
+    def summary_html(self) -> str:
+        verdict, *details = self._lines()
+        return display.paragraph(verdict, bold=True) + display.paragraph("\n".join(details))
+
+    def _lines(self) -> list[str]:
         compared = f"{self.rows:,} rows" + (
             f" and {self.probes:,} probe rows" if self.probes else ""
         )
-        differing = len(self.differing_rows) + self.differing_probes
+        differing = len(self.differences) + self.differing_probes
         if self.ok:
             lines = [f"Same answers on {compared}."]
         else:
-            lines = [
-                f"Different answers on {differing:,} of {compared}.",
-                str(self.problem),
-            ]
+            lines = [f"Different answers on {differing:,} of {compared}.", str(self.problem)]
         if self.step:
             lines.append(f"First step that diverges: {self.step}.")
         lines.append(
@@ -48,4 +87,4 @@ class Report:
         )
         if self.uses_tokenizer:
             lines.append("The file uses com.microsoft.Tokenizer, which only onnxruntime has.")
-        return "\n".join(lines)
+        return lines

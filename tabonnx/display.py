@@ -1,0 +1,35 @@
+"""Tables for notebooks. They set no colour of their own, so they suit light and dark themes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from typing import Any
+
+_MOST_ROWS = 40
+_CELL = "text-align:left;padding:2px 14px 2px 6px;border-bottom:1px solid #8884"
+
+
+def paragraph(text: str, *, bold: bool = False) -> str:
+    style = "margin:10px 0 4px;white-space:pre-wrap" + (";font-weight:600" if bold else "")
+    # The class keeps Jupyter from reading dollar signs in users' text as formulas.
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{escape(text)}</div>'
+
+
+def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Every cell is escaped. A long table is cut, and says so."""
+    rows = list(rows)
+    if not rows:
+        return ""
+    body = "".join(_row("td", cells) for cells in rows[:_MOST_ROWS])
+    rest = paragraph(f"and {len(rows) - _MOST_ROWS:,} more") if len(rows) > _MOST_ROWS else ""
+    return (
+        f"{paragraph(title, bold=True)}"
+        '<table class="tex2jax_ignore mathjax_ignore" style="border-collapse:collapse;margin:0">'
+        f"<thead>{_row('th', header)}</thead><tbody>{body}</tbody></table>{rest}"
+    )
+
+
+def _row(tag: str, cells: Sequence[Any]) -> str:
+    inner = "".join(f'<{tag} style="{_CELL}">{escape(str(cell))}</{tag}>' for cell in cells)
+    return f"<tr>{inner}</tr>"

@@ -1,0 +1,69 @@
+import multiprocessing
+import os
+import pickle
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OrdinalEncoder
+
+import tabonnx
+from support import LABELS, parcels
+
+X, Y = parcels(gaps=0.1)
+ORIGINAL = make_pipeline(
+    make_column_transformer((OrdinalEncoder(), LABELS), remainder="passthrough"),
+    HistGradientBoostingRegressor(max_iter=10),
+).fit(X, Y)
+PROTO = tabonnx.convert(ORIGINAL, X).proto
+MANY = pd.concat([X] * 50)
+
+
+@pytest.mark.parametrize("engine", ["auto", "onnxruntime", "numba"])
+def test_eight_threads_share_a_model_from_its_first_call(engine):
+    model = tabonnx.Model(PROTO, engine=engine, threads=2)
+    batches = [MANY[i : i + size] for i in range(12) for size in (1, 30, 3000, 19_000)]
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(model.predict, batches))
+    for batch, result in zip(batches, results):
+        np.testing.assert_allclose(result, ORIGINAL.predict(batch), rtol=1e-12)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform cannot fork")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("engine", ["onnxruntime", "numba"])
+def test_a_forked_child_can_score_and_drop_the_model(engine):
+    held = [tabonnx.Model(PROTO, engine=engine, threads=4)]
+    want = held[0].predict(MANY)
+
+    def child():
+        same = (held[0].predict(MANY) == want).all()
+        same &= (pickle.loads(pickle.dumps(held.pop())).predict(MANY) == want).all()
+        sys.exit(0 if same else 1)
+
+    process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+    process.start()
+    process.join(120)
+    assert process.exitcode == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
+def test_memory_is_steady_over_many_calls():
+    """TABONNX_CALLS=1000000 makes this the long run."""
+
+    def resident():
+        with open("/proc/self/statm") as statm:
+            return int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+    model, records = tabonnx.Model(PROTO), X.to_dict("records")
+    for record in records * 5:
+        model.predict(record)
+    before = resident()
+    for call in range(int(os.environ.get("TABONNX_CALLS", 30_000))):
+        model.predict(records[call % len(records)])
+    assert resident() - before < 1_000_000

@@ -176,6 +176,9 @@ def arithmetic(op_type: str, left: Any, right: Any) -> Value:
 
 
 def compare(op_type: str, left: Any, right: Any) -> Value:
+    if op_type == "Equal" and isinstance(right, str) and getattr(left, "spelling", None):
+        if (spelt := left.spelling([right])) is not None:
+            return spelt
     return apply(op_type, *promote(left, right, at_least=BOOL if op_type == "Equal" else INT64))
 
 

@@ -39,6 +39,8 @@ def index_of(
         selector, entries = x.choices or (x, np.array([False, True]))
         found = [table.get(_hashable(entry), default) for entry in entries.tolist()]
         code = choose(selector, np.array(found, INT64))
+    elif (spelt := _by_spelling(x, table, default)) is not None:
+        code = spelt
     else:
         x = x.astype(FLOAT64) if x.dtype == FLOAT32 else x
         # Lists and tensors must not be mixed: fusing two such nodes loses the default.
@@ -53,6 +55,20 @@ def index_of(
             default_tensor=np.array([default], INT64),
         )
     code.levels = levels
+    return code
+
+
+def _by_spelling(x: Value, table: dict[Any, int], default: int) -> Value | None:
+    """One test for each bit in which a label's code can differ from the default."""
+    if x.spelling is None:
+        return None
+    code = None
+    for bit in (1 << k for k in range(max([default, *table.values()]).bit_length())):
+        if labels := [label for label, number in table.items() if (number ^ default) & bit]:
+            if (found := x.spelling(labels)) is None:
+                return None
+            step = found.astype(INT64) * (-bit if default & bit else bit)
+            code = step + (default if code is None else code)
     return code
 
 

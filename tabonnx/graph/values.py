@@ -7,7 +7,7 @@ that nobody uses costs nothing, and two values made the same way are written onc
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
@@ -85,6 +85,8 @@ class Value:
     replaces: tuple[Value, Any, Any] | None = None  # it is this value, with old put as new
     entries: Entries | None = None  # it is a matrix that is zero except for these
     features: Sequence[Value] = ()  # it comes from trees that read these columns
+    # It is text, and this tells where it is one of some labels without making it, if it can.
+    spelling: Callable[[Sequence[str]], Value | None] | None = None
     finite: bool = False
 
     def __init__(self, node: Node, dtype: Any, shape: Shape, index: int = 0) -> None:

@@ -1,0 +1,178 @@
+"""Text operations against Python's own, on awkward texts."""
+
+import random
+import re
+
+import numpy as np
+import onnx
+import pandas as pd
+import pytest
+
+import tabonnx
+from support import operators, run_bare
+from tabonnx import Column, Frame, graph
+from tabonnx.frame import text
+from tabonnx.frame.export import export
+from tabonnx.frame.source import Source
+from tabonnx.frame.text import Pattern
+from tabonnx.graph.checks import collecting
+
+PIECES = [*"aabAB  ,,.-+0127_\n\t", *"ßİıΣσςǅéÉ́'　٣²😀\0", ", ", "ab", "Mr. "]
+_random = random.Random(0)
+TEXTS = ["", " ", "aaaa", "ΑΣ", "aΣ'a", "ab\n", "-7"] + [
+    "".join(_random.choices(PIECES, k=_random.randint(1, 10))) for _ in range(400)
+]
+
+
+def model_of(operation):
+    source, checks = Source(pd.DataFrame({"s": ["a"]})), []
+    with collecting(checks, "test"):
+        value = operation(source.frame.values[0])
+    proto = export({"transform": Frame([Column.of(value)], container="vector")}, source, checks)
+    onnx.checker.check_model(proto, full_check=True)
+    return tabonnx.Model(proto)
+
+
+def run(model, texts):
+    cells = model.transform(pd.DataFrame({"s": pd.Series(texts, dtype=object)}))
+    return [None if pd.isna(cell) else cell for cell in cells]
+
+
+def check(operation, python, texts=TEXTS):
+    model = model_of(operation)
+    for own, cell in zip(run(model, texts), texts, strict=True):
+        assert own == python(cell), repr(cell)
+    for alone in ([], [""], [None]):
+        bare = run_bare(model.proto, pd.DataFrame({"s": pd.Series(alone, dtype=object)}))
+        assert bare["transform"].shape == (len(alone),)
+    return model
+
+
+def item(parts, index):
+    return parts[index] if -len(parts) <= index < len(parts) else None
+
+
+@pytest.mark.parametrize("method", text.CASE_METHODS)
+def test_case(method):
+    check(lambda s: text.change_case(s, method), lambda s: getattr(s, method)())
+
+
+@pytest.mark.parametrize("test", text.CLASS_TESTS)
+def test_classes(test):
+    check(lambda s: text.class_test(s, test), lambda s: getattr(s, test)(), TEXTS + PIECES)
+
+
+@pytest.mark.parametrize(
+    "cut", [(1, 3), (-2, None), (None, -1), (3, 1), (None, None, -1), (-2, 1, -2), (1, None, 3)]
+)
+def test_slices(cut):
+    check(lambda s: text.sliced(s, *cut), lambda s: s[slice(*cut)])
+
+
+EDITS = {
+    "length": (text.length, len),
+    "second": (lambda s: text.character_at(s, 1), lambda s: item(s, 1)),
+    "last": (lambda s: text.character_at(s, -1), lambda s: item(s, -1)),
+    "strip": (text.strip, str.strip),
+    "rstrip": (lambda s: text.strip(s, "a, ", left=False), lambda s: s.rstrip("a, ")),
+    "suffix": (lambda s: text.remove_suffix(s, "ab"), lambda s: s.removesuffix("ab")),
+    "centre": (lambda s: text.pad(s, 7, "both", "*"), lambda s: s.center(7, "*")),
+    "zfill": (lambda s: text.zero_fill(s, 6), lambda s: s.zfill(6)),
+    "find": (lambda s: text.find(s, "a", 1, -1), lambda s: s.find("a", 1, -1)),
+    "rfind": (lambda s: text.find(s, "ab", last=True), lambda s: s.rfind("ab")),
+    "count": (lambda s: text.count_literal(s, "aa"), lambda s: s.count("aa")),
+    "less": (lambda s: text.precedes(s, "aé"), lambda s: s < "aé"),
+    "at most": (lambda s: text.precedes(s, "-7", or_equal=True), lambda s: s <= "-7"),
+    "after": (lambda s: text.partition(s, ",")[2], lambda s: s.partition(",")[2]),
+    "before": (lambda s: text.partition(s, ",", last=True)[0], lambda s: s.rpartition(",")[0]),
+}
+
+
+@pytest.mark.parametrize("name", EDITS)
+def test_edits(name):
+    check(*EDITS[name])
+
+
+@pytest.mark.parametrize("separator", [None, "aa", ","])
+@pytest.mark.parametrize(("most", "index"), [(-1, 1), (-1, -1), (1, 1), (1, -2)])
+def test_split(separator, most, index):
+    check(
+        lambda s: text.split(s, separator, most).item(index),
+        lambda s: item(s.split(separator, most), index),
+    )
+    check(
+        lambda s: text.split_from_right(s, separator, most).item(index),
+        lambda s: item(s.rsplit(separator, most), index),
+    )
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        r"(\d+)",
+        r"(?i)(a|ab|İ)b?",
+        r"\b(\w+?)\b",
+        r"^\s*(\S+)",
+        r"(\w)$",
+        r"(?<![ab])(.{2,3}?)(?=[ ,])",
+        r"(?:(a)|b|,\s)+\.?",
+        r"(?m)^(.+)$",
+        r"\B(a)?[^a-z]",
+    ],
+)
+def test_patterns(pattern):
+    ours, theirs = Pattern.of(pattern), re.compile(pattern)
+    check(lambda s: text.contains(s, ours), lambda s: bool(theirs.search(s)))
+    check(lambda s: text.extract(s, ours)[1], lambda s: (theirs.search(s) or [0, None])[1])
+    check(lambda s: text.replace(s, ours, ["<", 1, ">"]), lambda s: theirs.sub(r"<\1>", s))
+    check(lambda s: text.find_all(s, ours).item(-1), lambda s: item(theirs.findall(s), -1))
+
+
+def test_split_on_a_pattern():
+    check(
+        lambda s: text.split(s, Pattern.of(r"[,.]\s*")).item(1),
+        lambda s: item(re.split(r"[,.]\s*", s), 1),
+    )
+
+
+def test_lookup_of_tidied_text_needs_standard_operators_only():
+    labels = ["ab", "a b", "", " a", "é", "k", "AB"]
+    model = check(
+        lambda s: graph.index_of(text.lower(text.strip(s)), labels),
+        lambda s: [*labels, s.strip().lower()].index(s.strip().lower()),
+        [*TEXTS, " aB\n", "A B", "\u212a ", "É"],
+    )
+    assert "Tokenizer" not in operators(model)
+
+
+def test_lookup_of_labels_whose_case_depends_on_context():
+    labels = ["ας", "ασ", "i̇"]
+    check(
+        lambda s: graph.index_of(text.lower(s), labels),
+        lambda s: [*labels, s.lower()].index(s.lower()),
+        ["ΑΣ", "Ασ", "İ", "x"],
+    )
+
+
+def test_floats_are_written_as_python_writes_them():
+    numbers = ["0", "-0.0", "1", "0.1", "-12.05", "0.0001", "123456789.125", "inf", "-inf", "1e3"]
+    check(lambda s: text.float_text(text.to_float(s)), lambda s: repr(float(s)), numbers)
+
+
+@pytest.mark.parametrize(
+    ("operation", "cell", "reason"),
+    [
+        (text.strip, " \u2400", "U\\+2400"),
+        (text.to_float, "12abc", "decimal"),
+        (lambda s: text.to_float(s, coerce=True), "1e999", "decimal"),
+        (lambda s: text.float_text(text.to_float(s) / 3), "1", "15 digits"),
+        (lambda s: text.extract(s, Pattern.of("(ab)+"))[0], "ab" * 20, "repeats"),
+    ],
+)
+def test_rows_without_an_exact_answer_are_rejected(operation, cell, reason):
+    with pytest.raises(tabonnx.InputError, match=reason):
+        run(model_of(operation), [cell])
+
+
+def test_one_long_text_among_short_ones():
+    assert run(model_of(text.length), ["é" * 200_000, *"a" * 5000]) == [200_000, *np.ones(5000)]

@@ -48,7 +48,8 @@ class Table:
 
 def _split(name: str, frame: pd.DataFrame, target: str, columns: list[str], fit: int) -> Table:
     """A small table's rows are drawn more than once."""
-    frame = frame.dropna(subset=target).infer_objects().sample(frac=1, random_state=0)
+    frame = frame.dropna(subset=target).sample(frac=1, random_state=0)
+    frame = frame.astype({name: "str" for name in columns if frame[name].dtype.kind == "O"})
     train, rest = frame[:fit], frame[fit:]
     test = rest.sample(ROWS, replace=len(rest) < ROWS, random_state=0)[columns]
     return Table(name, train[columns], train[target], test.reset_index(drop=True))

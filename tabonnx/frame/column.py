@@ -43,6 +43,8 @@ class Column:
     floats: Value | None = None
     boxed: bool = False  # the original holds these numbers or times as Python objects
     own_categories: bool = False  # the model fixes the categories; they are not the sample's
+    # Numbers whose gaps were filled with a word. No tensor holds that, but an encoder can read it.
+    worded: tuple[Column, str] | None = None
 
     @classmethod
     def of(cls, value: Value) -> Column:
@@ -104,6 +106,9 @@ class Column:
             return self.as_float().fill(label, rows)
         if cell is _NO_MATCH and self.kind == "float" and isinstance(label, Real):
             cell = float(label)
+        if cell is _NO_MATCH and rows is None and isinstance(label, str):
+            reason = f"{self.describe()} is filled with {label!r}, so only an encoder can read it."
+            return Column(SchemaError(reason), TEXT, worded=(self, label))
         if cell is _NO_MATCH:
             raise ConversionError(
                 f"{label!r} does not fit {self.describe()}, which holds {self.kind}."
@@ -126,6 +131,10 @@ class Column:
 
         Any other cell gets the position after the last. `codes` and `default` renumber them.
         """
+        if self.worded:
+            numbers, word = self.worded
+            labels = [_NO_MATCH if is_gap(x) else None if x == word else x for x in labels]
+            return numbers.index_of(labels, codes=codes, default=default)
         labels, value = list(labels), self.value
         if self.holds_intervals:
             positions = {interval: i for i, interval in enumerate(self.dtype.categories)}

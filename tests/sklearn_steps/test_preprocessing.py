@@ -71,6 +71,15 @@ def test_simple_imputer(columns, options, add_indicator):
         imputer.transform(test)
 
 
+def test_numbers_filled_with_a_word_go_on_to_an_encoder():
+    columns = ["depot", "units"]
+    fill = SimpleImputer(strategy="constant", fill_value="missing")
+    steps = make_pipeline(fill, pre.OneHotEncoder(handle_unknown="ignore")).fit(X[columns])
+    assert_same(steps, X[columns], TEST[columns].assign(units=TEST.units.where(TEST.units > 2)))
+    with pytest.raises(tabonnx.ConversionError, match="only an encoder"):
+        tabonnx.convert(fill, X[columns])
+
+
 def test_none_gets_past_an_imputer_that_looks_for_nan():
     sample = pd.DataFrame({"x": pd.Series(["a", None, "b", "a"], dtype=object)})
     steps = make_pipeline(SimpleImputer(strategy="constant"), pre.OneHotEncoder()).fit(sample)

@@ -73,6 +73,8 @@ def _grouped(encoder: Any, j: int) -> np.ndarray:
 
 
 def _code(column: Column, labels: np.ndarray, **numbering: Any) -> Value:
+    if column.worded:
+        return column.index_of(labels, **numbering)
     gaps = [label for label in labels[-2:] if is_gap(label)]
     if len(gaps) > 1:
         raise ConversionError(

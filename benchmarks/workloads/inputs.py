@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+import pandas
 import polars
 import pyarrow
 from sklearn.linear_model import LogisticRegression
@@ -35,6 +36,6 @@ def containers() -> Iterator[Result]:
         for form, data in forms.items():
             peers = {"scikit-learn": partial(original.predict_proba, rows)}
             if form == "records":
-                peers = {"scikit-learn": lambda d=data, t=type(rows): original.predict_proba(t(d))}
+                peers = {"scikit-learn": lambda d=data: original.predict_proba(pandas.DataFrame(d))}
             ours = partial(model.predict_proba, data)
             yield race(f"{size:,} rows as {form}", 2, ours, peers, original.predict_proba(rows))

@@ -64,6 +64,11 @@ def build(
     return Built(writer.proto, inputs, rejection, writer.row_bytes)
 
 
+def nodes_between(inputs: Mapping[str, Value], outputs: Mapping[str, Value]) -> onnx.GraphProto:
+    """For a subgraph. The first input counts the rows."""
+    return _Writer(inputs, outputs).graph
+
+
 def ancestry(
     roots: Iterable[Value], operands: Callable[[Value], Iterable[Value | None]] | None = None
 ) -> Iterator[Value]:

@@ -114,7 +114,7 @@ def kernel(
         case "poly" | "polynomial":
             return power(products(X, gamma * Y, coef0), 3 if degree is None else degree)
         case "sigmoid":
-            return graph.apply("Tanh", products(X, gamma * Y, coef0))
+            return graph.tanh(products(X, gamma * Y, coef0))
         case "rbf":
             return gaussian(X, Y, gamma)
         case "laplacian":
@@ -143,14 +143,15 @@ def distances(X: Frame, Y: Any, metric: Any = "euclidean", **params: Any) -> Val
     metric = metric_name(metric)
     if metric == "euclidean":
         return graph.sqrt(graph.maximum(squared_euclidean(X, Y), 0.0))
-    return from_reduced(reduced_distances(X, Y, metric, **params), metric, **params)
+    reduced = reduced_distances(X, Y, metric, signed=True, **params)
+    return from_reduced(reduced, metric, **params)
 
 
 def reduced_distances(X: Frame, Y: Any, metric: Any, **params: Any) -> Value:
     """What scikit-learn ranks by: the distance before its last root, summed in the same order."""
     metric = metric_name(metric)
     if metric == "precomputed":
-        graph.reject([x < 0 for x in X.values], "a distance is negative")
+        require_distances(X)
         return graph.matrix(_floats(X))
     Y = dense(Y)
     if metric == "cosine":
@@ -167,11 +168,15 @@ def reduced_distances(X: Frame, Y: Any, metric: Any, **params: Any) -> Value:
         flags = Frame.of([(x != 0).astype(np.float64) for x in X.values])
         one = products(flags, np.where(Y != 0, -1, 1), (Y != 0).sum(axis=1))
         return _BOOLEAN[metric](products(flags, Y != 0), one, len(X))
-    return by_feature([graph.unsqueeze(x, 1) for x in _floats(X)], list(Y.T), metric, **params)
+    return by_feature([graph.unsqueeze(x, 1) for x in _floats(X)], Y.T, metric, **params)
 
 
-def by_feature(xs: Sequence[Value], ys: Sequence[Any], metric: str, **params: Any) -> Value:
-    """Reduced distances from coordinates that broadcast against each other."""
+def require_distances(X: Frame) -> None:
+    graph.reject([x < 0 for x in X.values], "a distance is negative")
+
+
+def by_feature(xs: Sequence[Value], ys: Any, metric: str, **params: Any) -> Value:
+    """Reduced distances from coordinates, those in `ys` constant, that broadcast together."""
     steps = [x - y for x, y in zip(xs, ys, strict=True)]
     match metric:
         case "euclidean" | "sqeuclidean":
@@ -200,9 +205,8 @@ def by_feature(xs: Sequence[Value], ys: Sequence[Any], metric: str, **params: An
                 sizes = [abs(x + y) for x, y in zip(xs, ys)]
             return _share(total(map(abs, steps)), total(sizes))
         case "haversine":
-            north, east = (graph.apply("Sin", 0.5 * step) for step in steps)
-            cosines = [graph.apply("Cos", graph.values.as_value(a)) for a in (xs[0], ys[0])]
-            return north * north + cosines[0] * cosines[1] * east * east
+            north, east = (graph.sin(0.5 * step) for step in steps)
+            return north * north + graph.cos(xs[0]) * np.cos(ys[0]) * east * east
     raise _unknown("metric", metric)
 
 
@@ -212,10 +216,18 @@ def from_reduced(reduced: Value, metric: str, **params: Any) -> Value:
     if metric == "minkowski":
         return reduced ** (1 / params.get("p", 2))
     if metric == "haversine":
-        from tabonnx.graph import special
-
-        return 2 * special.arcsin(graph.sqrt(reduced))
+        return 2 * graph.arcsin(graph.sqrt(reduced))
     return reduced
+
+
+def nearest(X: Frame, Y: Any, metric: str = "euclidean") -> Value:
+    """`[N]`: the position of the nearest point; of equals, the first."""
+    if metric == "euclidean":
+        X, Y = centred(X, Y)
+        ranks = products(X, -2 * Y, (Y * Y).sum(axis=1))
+    else:
+        ranks = reduced_distances(X, Y, metric)
+    return graph.op("ArgMin", ranks, axis=1, keepdims=0)
 
 
 def smallest(values: Value, k: int) -> tuple[Value, Value]:

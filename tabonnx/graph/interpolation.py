@@ -6,6 +6,8 @@ value from `stack`.
 
 from __future__ import annotations
 
+import operator
+from functools import reduce
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +17,8 @@ from tabonnx.graph.functions import clip, minimum
 from tabonnx.graph.lookups import take
 from tabonnx.graph.values import Value, constant, op
 from tabonnx.schema import FLOAT64, INT64
+
+_MOST_COMPARED = 6  # up to here, comparing with every knot costs less than a search
 
 
 def take_along(table: np.ndarray, index: Value) -> Value:
@@ -47,6 +51,10 @@ def searchsorted(table: Any, x: Value, side: Literal["left", "right"] = "left") 
 def _count_above(knots: np.ndarray, x: Value, side: str) -> Value:
     """A binary search that finds one bit of the count at each step, the highest first."""
     size = knots.shape[-1]
+    is_above = operator.le if side == "left" else operator.lt
+    if size <= _MOST_COMPARED:
+        each = knots if knots.ndim == 1 else knots.T[:, :, None]
+        return reduce(operator.add, (is_above(x, knot).astype(INT64) for knot in each))
     steps = size.bit_length()
     falling = knots[..., np.maximum(size - np.arange(1, 2**steps), 0)]
     count = constant(0)
@@ -54,7 +62,7 @@ def _count_above(knots: np.ndarray, x: Value, side: str) -> Value:
         stride = 2 ** (steps - step)
         pivots = falling[..., stride // 2 - 1 :: stride]
         pivot = take_along(pivots, count) if step else constant(pivots)
-        bit = (x <= pivot if side == "left" else x < pivot).astype(INT64)
+        bit = is_above(x, pivot).astype(INT64)
         count = count + count + bit if step else bit
     return count if size == 2**steps - 1 else minimum(count, size)
 

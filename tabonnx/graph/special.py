@@ -82,7 +82,8 @@ def log1p(x: Value) -> Value:
 
 @_in_float64
 def expm1(x: Value) -> Value:
-    return tanh(x * 0.5) * (exp(x) + 1.0)
+    power = exp(x)
+    return where(abs(x) < 0.5, tanh(x * 0.5) * (power + 1.0), power - 1.0)
 
 
 @_in_float64

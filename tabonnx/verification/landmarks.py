@@ -34,8 +34,11 @@ def _points(value: Value) -> Iterator[tuple[Value, np.ndarray, bool]]:
         yield value.operand(0), node.attributes["keys_tensor"], False
     elif node.op_type in _COMPARISONS:
         for subject, other in (value.node.inputs, value.node.inputs[::-1]):
-            if subject is not None and other is not None and other.array is not None:
-                yield subject, other.array.reshape(-1), subject.dtype.kind in "fi"
+            if subject is None or other is None:
+                continue
+            points = other.choices[1] if other.choices else other.array
+            if points is not None:
+                yield subject, points.reshape(-1), subject.dtype.kind in "fi"
     elif node.op_type == "TreeEnsemble" and value.features:
         features = node.attributes["nodes_featureids"].array
         order = np.argsort(features, kind="stable")

@@ -1,0 +1,90 @@
+"""Monotone maps of each column: power and quantile transforms, and isotonic regression."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.special import ndtri
+from sklearn.isotonic import IsotonicRegression
+from sklearn.preprocessing import PowerTransformer, QuantileTransformer
+from sklearn.preprocessing._data import BOUNDS_THRESHOLD
+
+from tabonnx import Frame, converter, graph
+from tabonnx.graph import Value
+from tabonnx_converters.sklearn.scalers import standard_scaler
+from tabonnx_converters.sklearn.stacked import unstack
+
+# With this power in place of zero, the general formula gives the logarithm to the last digit.
+_NEARLY_ZERO = 2.0**-70
+_LARGEST_EXPONENT = float(np.log(np.finfo(np.float64).max))
+
+
+@converter(PowerTransformer)
+def power_transformer(model: PowerTransformer, X: Frame) -> Frame:
+    X = X.finite(allow_nan=True)
+    if model.method == "box-cox":
+        graph.reject([x <= 0 for x in X.values], "Box-Cox needs a value above zero")
+    function = _box_cox if model.method == "box-cox" else _yeo_johnson
+    X = X.map(lambda x, power: function(x, power).astype(x.dtype), model.lambdas_.tolist())
+    return standard_scaler(model._scaler, X) if model.standardize else X
+
+
+def _box_cox(x: Value, power: float) -> Value:
+    power = power or _NEARLY_ZERO
+    exponent = graph.log(x.astype(np.float64)) * power
+    result = graph.expm1(exponent) / power
+    if abs(power) <= 1:
+        return result
+    # SciPy divides first where only the numerator would overflow.
+    huge = graph.exp(exponent - np.log(abs(power))) * np.sign(power)
+    return graph.where(exponent > _LARGEST_EXPONENT, huge, result)
+
+
+def _yeo_johnson(x: Value, power: float) -> Value:
+    powers = [x.dtype.type(side or _NEARLY_ZERO) for side in (power, 2 - power)]
+    own = graph.where(x >= 0, *powers)
+    return graph.expm1(graph.log1p(abs(x)) * own) / own * graph.apply("Sign", x)
+
+
+@converter(QuantileTransformer)
+def quantile_transformer(model: QuantileTransformer, X: Frame) -> list[Value]:
+    columns = X.finite(allow_nan=True).values
+    if X.is_sparse and not model.ignore_implicit_zeros:
+        graph.reject([column < 0 for column in columns], "a sparse value is negative")
+    x, quantiles = graph.stack(columns), model.quantiles_.T
+    result = _ranks(x.astype(np.float64), quantiles, model.references_).astype(x.dtype)
+    if model.output_distribution == "normal":
+        result = graph.where(x + BOUNDS_THRESHOLD > quantiles[:, -1:], 1.0, result)
+        result = graph.where(x - BOUNDS_THRESHOLD < quantiles[:, :1], 0.0, result)
+        tail = BOUNDS_THRESHOLD - np.spacing(1)
+        result = graph.clip(graph.ndtri(result), ndtri(tail).item(), ndtri(1 - tail).item())
+    return unstack(graph.where(x == 0, 0.0, result) if X.is_sparse else result, columns)
+
+
+def _ranks(x: Value, quantiles: np.ndarray, references: np.ndarray) -> Value:
+    """The mean of interpolating upwards and downwards, which differ only on a tied quantile."""
+    starts = np.column_stack([quantiles[:, 0], quantiles])
+    heights = np.broadcast_to(np.append(references[0], references), starts.shape)
+    slopes = np.zeros(starts.shape)
+    with np.errstate(all="ignore"):
+        slopes[:, 1:-1] = np.nan_to_num(np.diff(references) / np.diff(quantiles))
+    first_of_tie = np.array([np.searchsorted(row, own) for row, own in zip(quantiles, starts)])
+    on_quantile = (heights + references[first_of_tie]) / 2
+    on_quantile[starts == starts[:, -1:]] = 1.0
+    on_quantile[starts == starts[:, :1]] = 0.0
+
+    piece = graph.searchsorted(quantiles, x, side="right")
+    run = x - graph.take_along(starts, piece)
+    between = graph.take_along(slopes, piece) * run + graph.take_along(heights, piece)
+    return graph.where(run == 0, graph.take_along(on_quantile, piece), between)
+
+
+@converter(IsotonicRegression)
+def isotonic_regression(model: IsotonicRegression, X: Frame) -> dict[str, Value]:
+    knots, heights = model.X_thresholds_, model.y_thresholds_
+    (x,) = X.finite(knots.dtype).values
+    bounded = len(knots) > 1
+    if bounded and model.out_of_bounds == "raise":
+        graph.reject((x < knots[0]) | (x > knots[-1]), "the value is outside the fitted range")
+    outside = np.nan if bounded and model.out_of_bounds == "nan" else None
+    result = graph.interp(x, knots, heights, outside, outside).astype(x.dtype)
+    return {"predict": result, "transform": result}

@@ -1,0 +1,102 @@
+"""KNNImputer and IterativeImputer, which fill a gap from the rest of its row."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from sklearn.impute import KNNImputer
+from sklearn.impute._iterative import IterativeImputer
+
+from tabonnx import ConversionError, Frame, apply, converter, graph
+from tabonnx.graph import Value
+from tabonnx_converters.sklearn import pairwise
+from tabonnx_converters.sklearn.imputers import absent_cells, indicator_columns
+
+_LARGEST = np.finfo(np.float64).max
+_UNDECIDED = (
+    "the value is missing, and rounding decides which fitted rows fill it in: two are equally "
+    "near or, with weights='distance', one is the same as this row"
+)
+
+
+@converter(KNNImputer)
+def knn_imputer(imputer: KNNImputer, X: Frame) -> list[Value]:
+    if callable(imputer.weights):
+        raise ConversionError("its weights are a Python function. Use 'uniform' or 'distance'.")
+    masks = absent_cells(imputer.missing_values, X, as_objects=False)
+    columns = X.as_float().values
+    rows = graph.matrix([graph.where(mask, np.nan, x) for mask, x in zip(masks, columns)])
+    fitted = np.where(imputer._mask_fit_X, np.nan, imputer._fit_X).astype(np.float64)
+    filled, undecided = [], []
+    for j, (x, mask) in enumerate(zip(columns, masks)):
+        if imputer._valid_mask[j]:
+            # Only the rows with a gap here are compared with the fitted ones.
+            places = graph.reshape(graph.op("NonZero", mask), (None,))
+            donors = fitted[~imputer._mask_fit_X[:, j]]
+            values, doubts = _donated(imputer, graph.take(rows, places), donors, j)
+            filled.append(graph.op("ScatterElements", x, places, values.astype(x.dtype)))
+            undecided.append(graph.op("ScatterElements", mask, places, doubts))
+            filled[-1].finite, undecided[-1].sources = True, x.sources
+        elif imputer.keep_empty_features:
+            filled.append(graph.full(0.0, x.dtype))
+    graph.reject(undecided, _UNDECIDED, original_raises=False)
+    return [*filled, *indicator_columns(imputer, masks)]
+
+
+def _donated(imputer: KNNImputer, rows: Value, donors: np.ndarray, j: int) -> tuple[Value, Value]:
+    """The average of column `j` over the nearest donors, and whether rounding could change it."""
+    squares = pairwise.reduced_distances(Frame.of(rows), donors, imputer.metric)
+    squares = graph.where(graph.isnan(squares), np.inf, squares)
+    count = min(imputer.n_neighbors, len(donors))
+    nearest, indices = pairwise.smallest(squares, count)
+    if imputer.weights == "distance":
+        weights = 1.0 / graph.sqrt(nearest)
+    else:
+        weights = (nearest < np.inf).astype(np.float64)
+    total = graph.reduce_sum(weights)
+    average = graph.reduce_sum(weights * graph.take(donors[:, j], indices)) / total
+
+    # The original expands |x - y|², so its error grows with the size of the row.
+    known = graph.where(graph.isnan(rows), 0.0, rows).astype(np.float64)
+    farthest = graph.reduce_max(nearest, keepdims=True)
+    size = graph.reduce_sum(known * known, keepdims=True) + graph.minimum(farthest, _LARGEST / 2)
+    noise = size * (4 * donors.shape[1] * float(np.finfo(rows.dtype).eps))
+    tied = abs(squares - farthest) <= noise
+    highest, negated_lowest = (
+        graph.reduce_max(graph.where(tied, sign * donors[:, j], -np.inf)) for sign in (1, -1)
+    )
+    contenders = graph.reduce_sum((squares - farthest <= noise).astype(np.float64))
+    doubts = (contenders > count) & (highest + negated_lowest > 0)
+    if imputer.weights == "distance":
+        doubts |= graph.reduce_min(nearest - noise * (nearest < np.inf).astype(np.float64)) <= 0
+    return graph.where(total == 0, donors[:, j].mean(), average), doubts
+
+
+@converter(IterativeImputer)
+def iterative_imputer(imputer: IterativeImputer, X: Frame) -> list[Value]:
+    if imputer.sample_posterior:
+        raise ConversionError("with sample_posterior=True its answers are random. Turn that off.")
+    masks = absent_cells(imputer.missing_values, X, as_objects=False)
+    floats = X.as_float()
+    floats = replace(floats, example=np.asarray(X.example, floats.columns[0].dtype))
+    initial = apply(imputer.initial_imputer_, floats, name="initial_imputer")
+    gaps = [
+        mask if has_values else graph.full(False)
+        for mask, has_values in zip(masks, ~imputer._is_empty_feature)
+        if has_values or imputer.keep_empty_features
+    ]
+    columns = initial.values
+    for j, others, estimator in imputer.imputation_sequence_:
+        if graph.known(gaps[j]) is False:
+            continue
+        given = replace(Frame.of(columns), example=initial.example).take(others)
+        with graph.only_where(gaps[j]):
+            (guess,) = apply(estimator, given, "predict", name="estimator").as_float().values
+        bounds = imputer._min_value[j], imputer._max_value[j]
+        low, high = (bound if np.isfinite(bound) else None for bound in bounds)
+        guess = graph.clip(guess, low, high).astype(columns[j].dtype)
+        # Identity stops each later step from computing this column again among its neighbours.
+        columns[j] = graph.op("Identity", graph.where(gaps[j], guess, initial.columns[j].value))
+        columns[j].finite = True
+    return [*columns, *indicator_columns(imputer, masks)]

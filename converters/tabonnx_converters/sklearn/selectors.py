@@ -1,0 +1,76 @@
+"""Steps that choose or pool columns."""
+
+from __future__ import annotations
+
+import operator
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from sklearn import feature_selection as selection
+from sklearn.cluster import FeatureAgglomeration
+from sklearn.utils import get_tags
+from sklearn.utils._set_output import _get_output_config
+
+from tabonnx import ConversionError, Frame, apply, converter, graph
+from tabonnx.graph import Value
+from tabonnx_converters.sklearn import pairwise
+
+
+@converter(
+    selection.SelectorMixin,
+    selection.GenericUnivariateSelect,
+    selection.SelectFdr,
+    selection.SelectFpr,
+    selection.SelectFromModel,
+    selection.SelectFwe,
+    selection.SelectKBest,
+    selection.SelectPercentile,
+    selection.SequentialFeatureSelector,
+    selection.VarianceThreshold,
+)
+def selector(model: Any, X: Frame) -> Frame:
+    keeps_frame = _get_output_config("transform", model)["dense"] != "default"
+    allows_nan = get_tags(model).input_tags.allow_nan
+    # The original checks the columns that it drops as well, and infinities only if it checks NaN.
+    if not allows_nan and not (keeps_frame and X.container == "frame"):
+        if any(column.boxed or column.kind == "text" for column in X):
+            gaps = [column.is_missing() for column in X]
+            graph.reject(gaps, "the value is missing", original_raises=False)
+        else:
+            X.finite()
+    return Frame.of([X.columns[j] for j in model.get_support(indices=True)])
+
+
+@converter(selection.RFE, selection.RFECV)
+def recursive_elimination(model: Any, X: Frame) -> dict[str, Any]:
+    selected = selector(model, X).like(model.transform(X.example))
+    methods = ("predict", "predict_proba", "decision_function")
+    return {
+        "transform": selected,
+        **{m: partial(apply, model.estimator_, selected, m, name="estimator") for m in methods},
+    }
+
+
+@converter(FeatureAgglomeration)
+def feature_agglomeration(model: FeatureAgglomeration, X: Frame) -> list[Value]:
+    if model.pooling_func not in _POOLS:
+        raise ConversionError("its pooling_func must be NumPy's mean, median, sum, min or max.")
+    columns = X.finite(np.float64).values
+    groups = [np.flatnonzero(model.labels_ == label) for label in np.unique(model.labels_)]
+    return [_POOLS[model.pooling_func]([columns[j] for j in group]) for group in groups]
+
+
+def _median(columns: list[Value]) -> Value:
+    lower_half = pairwise.smallest(graph.matrix(columns), len(columns) // 2 + 1)[0]
+    ordered = graph.columns_of(lower_half)
+    return ordered[-1] if len(columns) % 2 else (ordered[-2] + ordered[-1]) / 2
+
+
+_POOLS: dict[Any, Any] = {
+    np.mean: lambda columns: reduce(operator.add, columns) / len(columns),
+    np.median: _median,
+    np.sum: partial(reduce, operator.add),
+    **dict.fromkeys([np.min, np.amin], partial(reduce, graph.minimum)),
+    **dict.fromkeys([np.max, np.amax], partial(reduce, graph.maximum)),
+}

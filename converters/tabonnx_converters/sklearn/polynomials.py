@@ -61,7 +61,9 @@ def spline_transformer(model: SplineTransformer, X: Frame) -> list[Value]:
     breaks = np.array([_padded(own.breaks, size - 1, np.inf) for own in pieces])
     origins = np.array([_padded(own.origins, size) for own in pieces])
     width = model.n_features_out_ // len(columns)
-    tables = np.hstack([_padded(own.coefficients.swapaxes(1, 2)[:, :width], size) for own in pieces])
+    tables = np.hstack(
+        [_padded(own.coefficients.swapaxes(1, 2)[:, :width], size) for own in pieces]
+    )
 
     x = graph.stack(columns)
     if allows_gaps:

@@ -28,7 +28,7 @@ from tabonnx.graph.interpolation import interp, searchsorted, take_along
 from tabonnx.graph.linear import linear
 from tabonnx.graph.lookups import index_of, indicator, substitute, take
 from tabonnx.graph.loops import arange, in_blocks, redo_rows, repeat
-from tabonnx.graph.sparse import Entries, entries_of
+from tabonnx.graph.sparse import Entries, as_list, entries_of
 from tabonnx.graph.special import (
     amax,
     amin,

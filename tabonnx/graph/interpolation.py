@@ -41,7 +41,7 @@ def searchsorted(table: Any, x: Value, side: Literal["left", "right"] = "left") 
         selector, entries = x.choices
         position = choose(selector, np.searchsorted(knots, entries, side).astype(INT64))
     elif size == 0:
-        position = (x < x).astype(INT64)
+        position = (x < x).astype(INT64) * 0
     else:
         position = size - _count_above(knots, x, side)
     position.levels = size + 1

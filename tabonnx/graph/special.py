@@ -82,8 +82,9 @@ def log1p(x: Value) -> Value:
 
 @_in_float64
 def expm1(x: Value) -> Value:
-    power = exp(x)
-    return where(abs(x) < 0.5, tanh(x * 0.5) * (power + 1.0), power - 1.0)
+    power, half = exp(x), x * 0.5
+    near_zero = tanh(half) * (power + 1.0) + (x - half - half)  # halving rounds a subnormal
+    return where(abs(x) < 0.5, near_zero, power - 1.0)
 
 
 @_in_float64

@@ -69,7 +69,7 @@ def _compare(model: Model, original: Any, walk: Walk, tolerance: float | None) -
         errors = pd.Series(parity.errors(sample), chosen)
         prober = Prober(walk.source, sample, model.metadata.inputs, budget)
         # The graph works row by row, so an original that does not differs on a row by itself.
-        alone = [Probe(rows_of(sample, [row])) for row in {0, len(chosen) - 1}]
+        alone = [Probe(_by_itself(sample, row)) for row in {0, len(chosen) - 1}]
         for probe in (*prober.probes(*landmarks(walk.values())), *alone):
             if parity.problem and not tolerance:
                 break
@@ -80,6 +80,12 @@ def _compare(model: Model, original: Any, walk: Walk, tolerance: float | None) -
         raise ConversionError(f"The converted graph does not run on the sample. {error}") from error
     report = _report(parity, whole, errors, None if tolerance else walk)
     return replace(report, probes=n_probes, differing_probes=n_differing)
+
+
+def _by_itself(sample: Any, row: int) -> Any:
+    """Twice over, since some originals, such as SparsePCA, drop an axis from a batch of one."""
+    rows = rows_of(sample, [row, row])
+    return rows.reset_index(drop=True) if hasattr(rows, "reset_index") else rows
 
 
 def _require_answers(model: Model, sample: Any, positions: np.ndarray) -> None:

@@ -19,11 +19,12 @@ from tabonnx_converters.sklearn.neighbour_search import kneighbors, radius_neigh
 def k_neighbors_transformer(model: KNeighborsTransformer, X: Frame) -> Value:
     with_distances = model.mode == "distance"
     distances, indices = kneighbors(model, X, model.n_neighbors + with_distances)
-    amounts = distances if with_distances else (indices >= 0).astype(np.float64)
-    zeros = graph.unsqueeze(graph.full(0.0), 1) + np.zeros(model.n_samples_fit_)
-    links = graph.op("ScatterElements", zeros, indices, amounts, axis=1)
-    links.entries, links.finite = (indices, amounts), True
-    return links
+    ones = indices * 0 + 1
+    rows = graph.op("CumSum", ones, 0, exclusive=1)
+    amounts = distances if with_distances else ones.astype(np.float64)
+    rows, indices, amounts = map(graph.as_list, (rows, indices, amounts))
+    amounts.finite = True
+    return graph.Entries(rows, indices, amounts, model.n_samples_fit_).matrix()
 
 
 @converter(RadiusNeighborsTransformer)

@@ -13,11 +13,7 @@ from tabonnx.graph import Value
 from tabonnx_converters.sklearn import pairwise
 from tabonnx_converters.sklearn.imputers import absent_cells, indicator_columns
 
-_LARGEST = np.finfo(np.float64).max
-_UNDECIDED = (
-    "the value is missing, and rounding decides which fitted rows fill it in: two are equally "
-    "near or, with weights='distance', one is the same as this row"
-)
+_UNDECIDED = "the gap's nearest donors are tied or coincide with the row, so rounding would fill it"
 
 
 @converter(KNNImputer)
@@ -60,8 +56,9 @@ def _donated(imputer: KNNImputer, rows: Value, donors: np.ndarray, j: int) -> tu
     # The original expands |x - y|², so its error grows with the size of the row.
     known = graph.where(graph.isnan(rows), 0.0, rows).astype(np.float64)
     farthest = graph.reduce_max(nearest, keepdims=True)
-    size = graph.reduce_sum(known * known, keepdims=True) + graph.minimum(farthest, _LARGEST / 2)
-    noise = size * (4 * donors.shape[1] * float(np.finfo(rows.dtype).eps))
+    size = graph.reduce_sum(known * known)
+    rounding = 4 * donors.shape[1] * float(np.finfo(rows.dtype).eps)
+    noise = (graph.unsqueeze(size, 1) + farthest) * rounding
     tied = abs(squares - farthest) <= noise
     highest, negated_lowest = (
         graph.reduce_max(graph.where(tied, sign * donors[:, j], -np.inf)) for sign in (1, -1)
@@ -69,7 +66,7 @@ def _donated(imputer: KNNImputer, rows: Value, donors: np.ndarray, j: int) -> tu
     contenders = graph.reduce_sum((squares - farthest <= noise).astype(np.float64))
     doubts = (contenders > count) & (highest + negated_lowest > 0)
     if imputer.weights == "distance":
-        doubts |= graph.reduce_min(nearest - noise * (nearest < np.inf).astype(np.float64)) <= 0
+        doubts |= graph.reduce_min(nearest) <= size * rounding
     return graph.where(total == 0, donors[:, j].mean(), average), doubts
 
 

@@ -13,8 +13,6 @@ from tabonnx.graph import Value
 from tabonnx_converters.sklearn.scalers import standard_scaler
 from tabonnx_converters.sklearn.stacked import unstack
 
-# With this power in place of zero, the general formula gives the logarithm to the last digit.
-_NEARLY_ZERO = 2.0**-70
 _LARGEST_EXPONENT = float(np.log(np.finfo(np.float64).max))
 
 
@@ -29,20 +27,25 @@ def power_transformer(model: PowerTransformer, X: Frame) -> Frame:
 
 
 def _box_cox(x: Value, power: float) -> Value:
-    power = power or _NEARLY_ZERO
-    exponent = graph.log(x.astype(np.float64)) * power
-    result = graph.expm1(exponent) / power
+    logarithm = graph.log(x.astype(np.float64))
+    result = _raised(logarithm, power)
     if abs(power) <= 1:
         return result
     # SciPy divides first where only the numerator would overflow.
-    huge = graph.exp(exponent - np.log(abs(power))) * np.sign(power)
-    return graph.where(exponent > _LARGEST_EXPONENT, huge, result)
+    huge = graph.exp(logarithm * power - np.log(abs(power))) * np.sign(power)
+    return graph.where(logarithm * power > _LARGEST_EXPONENT, huge, result)
 
 
 def _yeo_johnson(x: Value, power: float) -> Value:
-    powers = [x.dtype.type(side or _NEARLY_ZERO) for side in (power, 2 - power)]
-    own = graph.where(x >= 0, *powers)
-    return graph.expm1(graph.log1p(abs(x)) * own) / own * graph.apply("Sign", x)
+    logarithm = graph.log1p(abs(x))
+    if power in (0, 2):
+        return graph.where(x >= 0, _raised(logarithm, power), -_raised(logarithm, 2 - power))
+    own = graph.where(x >= 0, x.dtype.type(power), x.dtype.type(2 - power))
+    return graph.expm1(logarithm * own) / own * graph.apply("Sign", x)
+
+
+def _raised(logarithm: Value, power: float) -> Value:
+    return graph.expm1(logarithm * power) / power if power else logarithm
 
 
 @converter(QuantileTransformer)

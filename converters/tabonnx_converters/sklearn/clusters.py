@@ -19,7 +19,7 @@ def nearest_centre(model: Any, X: Frame) -> dict[str, Any]:
         return {"predict": graph.full(-1)}
     return {
         "predict": pairwise.nearest(X, centres),
-        "transform": lambda: pairwise.distances(X, centres),
+        "transform": lambda: _to_centres(model, X),
     }
 
 
@@ -29,7 +29,7 @@ def birch(model: Any, X: Frame) -> dict[str, Any]:
     labels = np.asarray(model.subcluster_labels_, np.int64)
     return {
         "predict": graph.take(labels, pairwise.nearest(X, centres)),
-        "transform": lambda: pairwise.distances(X, centres),
+        "transform": lambda: pairwise.with_half_precision(pairwise.distances(X, centres), centres),
     }
 
 
@@ -46,5 +46,12 @@ def bisecting_k_means(model: Any, X: Frame) -> dict[str, Any]:
 
     return {
         "predict": label(model._bisecting_tree),
-        "transform": lambda: pairwise.distances(X, model.cluster_centers_),
+        "transform": lambda: _to_centres(model, X),
     }
+
+
+def _to_centres(model: Any, X: Frame) -> Value:
+    """The centre of a cluster of one is a fitted row."""
+    centres = model.cluster_centers_
+    sizes = np.bincount(getattr(model, "labels_", []), minlength=len(centres))
+    return pairwise.with_half_precision(pairwise.distances(X, centres), centres[sizes == 1])

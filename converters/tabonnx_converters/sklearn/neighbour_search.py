@@ -75,10 +75,7 @@ def _validated(model: Any, X: Frame) -> Frame:
 
 def _distances(index: Index, reduced: Value) -> Value:
     distances = pairwise.from_reduced(reduced, index.metric, **index.params)
-    # The original's distance from a row to its own copy is then the root of a rounding error,
-    # which changes with the size of the batch: it has half the digits of a float64.
-    distances.single |= index.expands and bool((index.points != np.round(index.points)).any())
-    return distances
+    return pairwise.with_half_precision(distances, index.points) if index.expands else distances
 
 
 def _search(index: Index, k: int, kinds: np.ndarray | None, rows: Value) -> list[Value]:

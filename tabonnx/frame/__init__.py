@@ -3,3 +3,4 @@ and for traced code alike."""
 
 from tabonnx.frame.column import Column, is_gap
 from tabonnx.frame.frame import Frame, Result
+from tabonnx.frame.text import Analyzer, count_terms

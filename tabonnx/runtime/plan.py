@@ -23,6 +23,7 @@ from tabonnx.runtime.graph_index import GraphIndex
 from tabonnx.runtime.program import Cuts, Program
 from tabonnx.runtime.screens import find_screens
 from tabonnx.runtime.tables import Table
+from tabonnx.runtime.term_counts import find_term_counters
 from tabonnx.schema import TEXT
 
 ENGINES = ("auto", "onnxruntime", "numba")
@@ -62,7 +63,10 @@ class Plan:
         self.index = GraphIndex(proto)
         feeds, per_label = find_feeds(self.index, metadata.inputs), find_per_label_feeds(self.index)
         ensembles = find_ensembles(self.index, providers)
-        self._cuts = Cuts(self.index, metadata.inputs, providers, feeds, per_label, ensembles)
+        counters = find_term_counters(self.index, providers, engine)
+        self._cuts = Cuts(
+            self.index, metadata.inputs, providers, feeds, per_label, ensembles, counters
+        )
         rejection = metadata.rejection
         self._screens = (
             find_screens(self.index, rejection.rejected, per_label | feeds) if rejection else []

@@ -12,8 +12,9 @@ from tabonnx.runtime.ensembles import Ensemble
 from tabonnx.runtime.feeds import Feed, PerLabel
 from tabonnx.runtime.front import Front, LabelWork, Tensors
 from tabonnx.runtime.graph_index import GraphIndex, Part, operands
+from tabonnx.runtime.term_counts import TermCounter
 from tabonnx.runtime.text import Text
-from tabonnx.schema import FLOAT64, Field
+from tabonnx.schema import FLOAT64, INT64, TEXT, Field
 
 # onnxruntime computes these two cells at a time, and an odd cell by a formula that rounds
 # differently. With an even number of rows, a row's last bit does not depend on its batch.
@@ -30,16 +31,18 @@ class Cuts:
     feeds: Mapping[str, Feed]
     per_label: Mapping[str, Feed]
     ensembles: Mapping[str, Ensemble]
+    counters: Mapping[str, TermCounter]
 
 
 class Program:
     def __init__(self, cuts: Cuts, outputs: Sequence[str]) -> None:
         self._cuts = cuts
         self._feeds = {**cuts.per_label, **cuts.feeds}
+        self._staged: dict[str, Ensemble | TermCounter] = {**cuts.ensembles, **cuts.counters}
         self._made: set[str] = set()
         self._fed: dict[str, Feed] = {}
         self.paired = False
-        self.stages: list[Part | Ensemble] = []
+        self.stages: list[Part | Ensemble | TermCounter] = []
         self._make(outputs)
         self.ensembles = [stage for stage in self.stages if isinstance(stage, Ensemble)]
         by_column: dict[str, list[str]] = {}
@@ -54,13 +57,15 @@ class Program:
         for stage in self.stages:
             if isinstance(stage, Part):
                 tensors.update(zip(stage.outputs, stage.run(tensors)))
+            elif isinstance(stage, TermCounter):
+                tensors[stage.output] = stage.run(tensors[stage.features])
             else:
                 score = stage.in_kernel if kernel else stage.in_session
                 tensors[stage.output] = score(tensors[stage.features])
         return tensors
 
     def _make(self, tensors: Sequence[str]) -> None:
-        index, ensembles = self._cuts.index, self._cuts.ensembles
+        index, ensembles = self._cuts.index, self._staged
         _, given = index.needed(tensors, self._is_given)
         if waiting := [ensembles[n] for n in given if n not in self._made and n not in self._feeds]:
             self._make([ensemble.features for ensemble in waiting])
@@ -76,11 +81,15 @@ class Program:
             self.paired |= any(node.op_type in _PAIRED_OPERATORS for node in nodes)
 
     def _dtype(self, tensor: str) -> np.dtype:
-        """Between stages, only the features and sums of trees are passed."""
-        return self._feeds[tensor].dtype if tensor in self._feeds else FLOAT64
+        """Between stages pass only texts and their counts, and the features and sums of trees."""
+        if tensor in self._feeds:
+            return self._feeds[tensor].dtype
+        if any(tensor == counter.features for counter in self._cuts.counters.values()):
+            return TEXT
+        return INT64 if tensor in self._cuts.counters else FLOAT64
 
     def _is_given(self, tensor: str) -> bool:
-        return tensor in self._feeds or tensor in self._cuts.ensembles or tensor in self._made
+        return tensor in self._feeds or tensor in self._staged or tensor in self._made
 
     def _label_work(self, column: str, names: list[str]) -> LabelWork:
         program = Program(replace(self._cuts, per_label={}, ensembles={}), names)

@@ -35,3 +35,4 @@ from tabonnx.frame.text.search import (
     precedes,
     replace,
 )
+from tabonnx.frame.text.terms import Analyzer, count_terms

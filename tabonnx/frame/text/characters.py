@@ -29,7 +29,7 @@ class Characters:
 
     def __init__(self, text: Value) -> None:
         self.source = text
-        self.cells = _tokens(joined(glue(_flat_rows(text), END)))
+        self.cells = tokenized(joined(glue(_flat_rows(text), END)))
         self.is_end = self.cells == END
         self.position = running_total(self.is_end | ~self.is_end)
 
@@ -159,7 +159,8 @@ def reject_marks(text: Value) -> None:
     )
 
 
-def _tokens(whole: Value) -> Value:
+def tokenized(whole: Value, pattern: str = ".") -> Value:
+    """The leftmost, longest matches of an RE2 pattern in one text; by default, its characters."""
     return graph.op(
         "Tokenizer",
         whole,
@@ -169,7 +170,7 @@ def _tokens(whole: Value) -> Value:
         mark=0,
         mincharnum=1,
         pad_value="",
-        separators=[""],
+        tokenexp=pattern,
     )
 
 

@@ -29,7 +29,7 @@ class GraphIndex:
 
     def constant(self, tensor: str) -> np.ndarray | None:
         found = self.initializers.get(tensor)
-        return None if found is None else numpy_helper.to_array(found)
+        return None if found is None else array_of(found)
 
     def large(self, tensor: str) -> np.ndarray:
         """A constant of which every session shares one copy."""
@@ -108,9 +108,16 @@ def attributes(node: onnx.NodeProto) -> dict[str, Any]:
     found = {}
     for attribute in node.attribute:
         if attribute.type == onnx.AttributeProto.TENSOR:
-            found[attribute.name] = numpy_helper.to_array(attribute.t)
+            found[attribute.name] = array_of(attribute.t)
         elif attribute.type == onnx.AttributeProto.INTS:
             found[attribute.name] = np.array(attribute.ints, np.int64)
         else:
             found[attribute.name] = helper.get_attribute_value(attribute)
     return found
+
+
+def array_of(tensor: onnx.TensorProto) -> np.ndarray:
+    """onnx's own reader drops the NULs at the end of a string."""
+    if tensor.data_type != onnx.TensorProto.STRING:
+        return numpy_helper.to_array(tensor)
+    return np.array([text.decode() for text in tensor.string_data], object).reshape(tensor.dims)

@@ -12,6 +12,7 @@ from sklearn.preprocessing import (
 )
 
 from tabonnx import Frame, converter, graph
+from tabonnx_converters.sklearn.text import normalized
 
 
 @converter(StandardScaler)
@@ -48,7 +49,10 @@ def max_abs_scaler(scaler: MaxAbsScaler, X: Frame) -> Frame:
 
 @converter(Normalizer)
 def normalizer(scaler: Normalizer, X: Frame) -> graph.Value:
-    rows = X.finite().matrix
+    X = X.finite()
+    if X.is_sparse and (entries := graph.entries_of(X.values)):
+        return normalized(entries, scaler.norm).matrix()
+    rows = X.matrix
     if scaler.norm == "l2":
         norms = graph.sqrt(graph.reduce_sum(rows * rows, keepdims=True))
     else:

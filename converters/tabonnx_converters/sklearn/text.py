@@ -41,11 +41,10 @@ def tfidf_vectorizer(vectorizer: TfidfVectorizer, X: Frame) -> list[Value]:
 
 
 @converter(TfidfTransformer)
-def tfidf_transformer(transformer: TfidfTransformer, X: Frame) -> list[Value] | Value:
+def tfidf_transformer(transformer: TfidfTransformer, X: Frame) -> Value:
     X = X.finite()
     if (counts := graph.entries_of(X.values)) is not None:
-        weights = _tfidf(transformer, counts)
-        return graph.columns_of(weights.matrix())
+        return _tfidf(transformer, counts).matrix()
     rows = X.matrix
     if transformer.sublinear_tf:
         rows = graph.where(rows == 0, 0.0, graph.log(rows) + 1.0)

@@ -111,7 +111,7 @@ def _tokens(text: Value, analyzer: Analyzer) -> Value:
         return streams.characters_of_padded_words(whole)
     if analyzer.quick:
         return streams.quick_words(whole, analyzer.quick)
-    return streams.matched_words(whole, analyzer.pattern)
+    return streams.matched_words(whole, graph.op("Shape", text), analyzer.pattern)
 
 
 def _note(analyzer: Analyzer, width: int, n_states: int) -> str:

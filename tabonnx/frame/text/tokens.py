@@ -29,11 +29,13 @@ OR_END = f"|{escape(END_OF_TEXT)}"
 
 
 def join_rows(text: Value) -> Value:
+    """A last, empty row keeps the result from being empty."""
     holds_end = holds(text, END_OF_TEXT)
     graph.reject(holds_end, "the text holds the noncharacter U+FDD0", original_raises=False)
     cleared = graph.op("Where", holds_end, "", text, dtype=TEXT, shape=(None,))
     rows = graph.op("Unsqueeze", glue(cleared, END_OF_TEXT), [0], dtype=TEXT, shape=FLAT)
-    return joined(rows)
+    last = np.array([[END_OF_TEXT]], TEXT)
+    return joined(graph.op("Concat", rows, last, axis=1, dtype=TEXT, shape=FLAT))
 
 
 def rewritten(whole: Value, rewriting: Rewriting) -> Value:
@@ -80,11 +82,11 @@ def quick_words(whole: Value, pattern: QuickPattern) -> Value:
     return tokenized(whole, pattern.pattern + OR_END)
 
 
-def matched_words(whole: Value, pattern: Pattern) -> Value:
+def matched_words(whole: Value, n_rows: Value, pattern: Pattern) -> Value:
     """`findall` for any pattern, character by character. Empty tokens follow the last row."""
     if pattern.groups and captures_nothing(pattern.parts):
         raise ConversionError("the group in its token pattern can be empty.")
-    table = graph.op("Slice", split_at(whole, END_OF_TEXT)[0], [0], [-1], [1])
+    table = graph.op("Slice", split_at(whole, END_OF_TEXT)[0], [0], n_rows, [1])
     characters = Characters(graph.reshape(table, (None,)))
     matches = Matches.of(characters, pattern)
     begins, position = matches.disjoint(), characters.position

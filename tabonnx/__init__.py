@@ -1,9 +1,10 @@
 """Turn scikit-learn and pandas pipelines into one verified ONNX file, and score tables with it."""
 
-from tabonnx import telemetry  # noqa: F401  (it must run before onnxruntime is imported)
+from tabonnx import telemetry
 
 # isort: split
 
+from tabonnx.batch import Summary, score_file, score_frame
 from tabonnx.conversion import convert, verify
 from tabonnx.errors import (
     ConversionError,
@@ -18,6 +19,7 @@ from tabonnx.errors import (
     VerificationError,
 )
 from tabonnx.frame import Column, Frame
+from tabonnx.inspection import Inspection, inspect
 from tabonnx.registry import apply, converter, example_of
 from tabonnx.runtime.devices import device_of, providers_for, to_device
 from tabonnx.runtime.model import Model, load
@@ -34,12 +36,14 @@ __all__ = [
     "Field",
     "Frame",
     "InputError",
+    "Inspection",
     "MethodError",
     "Model",
     "ModelFileError",
     "Report",
     "Schema",
     "SchemaError",
+    "Summary",
     "TabonnxError",
     "Target",
     "VerificationError",
@@ -49,8 +53,11 @@ __all__ = [
     "device_of",
     "example_of",
     "infer_schema",
+    "inspect",
     "load",
     "providers_for",
+    "score_file",
+    "score_frame",
     "to_device",
     "verify",
 ]

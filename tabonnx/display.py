@@ -1,4 +1,4 @@
-"""Tables for notebooks. They set no colour of their own, so they suit light and dark themes."""
+"""Tables for notebooks and terminals. They set no colour, so they suit light and dark themes."""
 
 from __future__ import annotations
 
@@ -33,3 +33,20 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> s
 def _row(tag: str, cells: Sequence[Any]) -> str:
     inner = "".join(f'<{tag} style="{_CELL}">{escape(str(cell))}</{tag}>' for cell in cells)
     return f"<tr>{inner}</tr>"
+
+
+def text_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """The same for a terminal. Cells beyond the header are left out, and counts go right."""
+    columns = []
+    for name, *cells in zip(header, *rows):
+        texts = [name, *map(printable, cells)]
+        pad = str.rjust if any(type(cell) is int for cell in cells) else str.ljust
+        width = max(map(len, texts))
+        columns.append([pad(text, width) for text in texts])
+    return "\n".join("  ".join(line).rstrip() for line in zip(*columns))
+
+
+def printable(cell: Any) -> str:
+    """Names come from files, and must not move a terminal's cursor."""
+    text = "" if cell is None else f"{cell:,}" if type(cell) is int else str(cell)
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -107,9 +107,11 @@ def _write_constants(shell: onnx.ModelProto, large: list[onnx.TensorProto], mode
     return path
 
 
-def read_model(path: PathLike) -> onnx.ModelProto:
+def read_model(path: PathLike, *, external_data: bool = True) -> onnx.ModelProto:
     try:
-        proto = onnx.load_model(os.fspath(path), format="protobuf")
+        proto = onnx.load_model(
+            os.fspath(path), format="protobuf", load_external_data=external_data
+        )
     except OSError as error:
         raise ModelFileError(f"Cannot read {os.fspath(path)}: {error.strerror}.") from error
     except (DecodeError, ValueError, TypeError, onnx.checker.ValidationError) as error:

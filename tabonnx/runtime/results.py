@@ -62,7 +62,7 @@ def _array(tensor: Tensor, dtype: str) -> np.ndarray:
         return tensor
     if wanted.kind in "mM":
         return tensor.view(wanted)
-    gaps = _gaps(tensor)
+    gaps = gaps_in(tensor)
     if gaps.any() and tensor.dtype.kind != "f":
         return np.where(gaps, np.nan, tensor.astype(TEXT) if wanted == TEXT else tensor)
     if wanted.kind in "iub" and tensor.dtype != wanted:
@@ -94,7 +94,7 @@ def restore_column(tensor: Tensor, kind: ResultType) -> Any:
     if field.unit:
         times = pd.Series(tensor.view(f"{field.kind}64[{field.unit}]"))
         return (times.dt.tz_localize("UTC") if field.zone else times).astype(dtype).array
-    cells = np.where(_gaps(tensor), np.array(None), tensor)
+    cells = np.where(gaps_in(tensor), np.array(None), tensor)
     try:
         return pd.array(cells, dtype)
     except (TypeError, ValueError):  # a fraction in a column that held integers in the sample
@@ -107,7 +107,7 @@ def _bound(edge: Any) -> Any:
 
 
 def _categorical(tensor: np.ndarray, kind: ResultType) -> pd.Categorical:
-    present = ~_gaps(tensor)
+    present = ~gaps_in(tensor)
     fixed = pd.Index(np.array(kind.categories or [], tensor.dtype), dtype=tensor.dtype)
     held = pd.Index(pd.unique(tensor[present]), dtype=tensor.dtype)
     known = fixed.append(held.difference(fixed))
@@ -115,7 +115,7 @@ def _categorical(tensor: np.ndarray, kind: ResultType) -> pd.Categorical:
     return pd.Categorical.from_codes(known.get_indexer(tensor), labels, kind.ordered)
 
 
-def _gaps(tensor: np.ndarray) -> np.ndarray:
+def gaps_in(tensor: np.ndarray) -> np.ndarray:
     if tensor.dtype == TEXT:
         return tensor == MISSING_TEXT
     return tensor == MISSING[tensor.dtype] if tensor.dtype.kind == "i" else tensor != tensor

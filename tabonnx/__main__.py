@@ -1,0 +1,3 @@
+from tabonnx.cli import main
+
+main()

@@ -1,0 +1,128 @@
+"""What the readers of all formats have in common."""
+
+from __future__ import annotations
+
+import codecs
+import io
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tabonnx.batch.notation import Notation
+from tabonnx.errors import DataFileError, InputError
+from tabonnx.schema import Field
+
+BATCH_BYTES = 16 << 20
+_FEWEST_ROWS, _MOST_ROWS = 256, 131_072
+_FILE_ERRORS = (OSError, EOFError, UnicodeError, pa.ArrowException)
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    compression: str | None
+    notation: Notation
+    header: Sequence[str]
+    positional: bool
+
+    @contextmanager
+    def opened(self) -> Iterator[tuple[pa.NativeFile, pa.NativeFile]]:
+        """The file itself, whose position tells the progress, and its content."""
+        with pa.OSFile(str(self.path)) as raw:
+            yield raw, pa.input_stream(raw, compression=self.compression)
+
+    def decoded(self, content: pa.NativeFile) -> io.TextIOWrapper:
+        """With any kind of line end, and without a byte-order mark."""
+        encoding = codecs.lookup(self.notation.encoding).name
+        return io.TextIOWrapper(content, "utf-8-sig" if encoding == "utf-8" else encoding)
+
+
+@dataclass(frozen=True)
+class Batch:
+    table: pa.Table
+    rows: np.ndarray  # where each is in the file, from 0
+    share: float  # of the file that has been read
+    broken: list[InputError] = field(default_factory=list)  # lines that are not a row of cells
+    empty_rows: int = 0
+
+
+class Reader(ABC):
+    textual = False  # people edit it by hand, so labels may be spelt loosely
+    spells_gaps = False  # it has no null, so a gap in a text column is a word such as NA
+    names: list[str]
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.path = source.path
+        self.pandas_columns: list[dict[str, Any]] = []
+
+    def batches(
+        self, kept: Sequence[str], fields: Mapping[str, Field], size: int, threaded: bool
+    ) -> Iterator[Batch]:
+        """At least one, even of no rows, and each of about `size` rows at most."""
+        with file_errors("read", self.path):
+            yield from self._batches(list(dict.fromkeys([*kept, *fields])), kept, size, threaded)
+
+    @abstractmethod
+    def _batches(
+        self, names: list[str], kept: Sequence[str], size: int, threaded: bool
+    ) -> Iterator[Batch]:
+        """The columns `names`; those that are `kept` must have the file's own type."""
+
+    def place(self, row: int) -> str:
+        return str(self.path)
+
+    def metadata(self, renamed: Mapping[str, str]) -> dict[str, str] | None:
+        """What pandas needs to give kept columns, such as nullable integers, their dtype back."""
+        columns = [
+            entry | dict.fromkeys(["name", "field_name"], renamed[entry["field_name"]])
+            for entry in self.pandas_columns
+            if entry.get("field_name") in renamed
+        ]
+        content = {"index_columns": [], "column_indexes": [], "columns": columns}
+        return {"pandas": json.dumps(content)} if columns else None
+
+
+def pandas_columns(schema: pa.Schema) -> list[dict[str, Any]]:
+    return (schema.pandas_metadata or {}).get("columns", [])
+
+
+def rows_for(row_bytes: int) -> int:
+    return min(max(BATCH_BYTES // max(row_bytes, 1), _FEWEST_ROWS), _MOST_ROWS)
+
+
+def regrouped(
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, size: int
+) -> Iterator[pa.Table]:
+    """Small batches joined and large ones cut. There is at least one table."""
+    group: list[pa.RecordBatch] = []
+    rows = n_bytes = 0
+    for part in (b.slice(start, size) for b in batches for start in range(0, len(b), size)):
+        if group and (rows + len(part) > size or n_bytes > BATCH_BYTES):
+            yield pa.Table.from_batches(group)
+            group, rows, n_bytes = [], 0, 0
+        group.append(part)
+        rows, n_bytes = rows + len(part), n_bytes + part.nbytes
+    yield pa.Table.from_batches(group) if group else schema.empty_table()
+
+
+@contextmanager
+def file_errors(verb: str, path: Path, kinds: Any = _FILE_ERRORS) -> Iterator[None]:
+    try:
+        yield
+    except kinds as error:
+        number = getattr(error, "errno", None)
+        reason = os.strerror(number) if number else str(error).strip().rstrip(".")
+        if isinstance(error, UnicodeError) or "invalid UTF8" in reason:
+            reason = (
+                "it is not text in the expected encoding. Set --encoding, to cp1252 or utf-16 say"
+            )
+        raise DataFileError(f"Cannot {verb} {path}: {reason}.") from error

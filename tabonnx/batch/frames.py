@@ -1,0 +1,189 @@
+"""`score_frame`: pandas, Polars, Arrow, Dask and Spark."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from tabonnx.batch.columns import as_names, match_columns
+from tabonnx.batch.scorer import Scorer, require_distinct
+from tabonnx.batch.workers import Parcel
+from tabonnx.errors import InputError
+from tabonnx.runtime.files import PathLike
+from tabonnx.runtime.model import Model
+from tabonnx.schema import Field
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Columns by the text of their names, as the frame has them."""
+
+    kept: list[str]
+    fields: dict[str, Field]
+
+    @property
+    def needed(self) -> list[str]:
+        return list(dict.fromkeys([*self.kept, *self.fields]))
+
+    @property
+    def inputs(self) -> list[str]:
+        return [field.name for field in self.fields.values()]
+
+
+def score_frame(
+    model: Model | PathLike,
+    frame: Any,
+    *,
+    keep: Iterable[Any] | str = (),
+    methods: Iterable[str] | str | None = None,
+) -> Any:
+    """The columns in `keep`, then `prediction` and `probability_<class>`, in a frame of this kind.
+
+    `frame` is of pandas, Polars, Arrow, Dask or Spark. A lazy frame stays lazy. On Dask and Spark,
+    each worker process builds the model once, and each task scores on one thread.
+    """
+    libraries = [kind.__module__.partition(".")[0] for kind in type(frame).__mro__]
+    engine = next((_ENGINES[name] for name in libraries if name in _ENGINES), None)
+    if engine is None or not hasattr(type(frame), "columns"):
+        raise InputError(
+            f"Pass a frame of pandas, Polars, Arrow, Dask or Spark, not {type(frame).__name__}."
+        )
+    scorer, names = Scorer(model, methods), _names(frame)
+    kept = match_columns(as_names(keep), names)
+    return engine(scorer, Selection(kept, scorer.fields(names, kept)), frame)
+
+
+def _names(frame: Any) -> list[str]:
+    if hasattr(type(frame), "collect_schema"):
+        return frame.collect_schema().names()
+    return (
+        frame.column_names if isinstance(frame, pa.Table | pa.RecordBatch) else _label_texts(frame)
+    )
+
+
+def _label_texts(frame: Any) -> list[str]:
+    return [str(label) for label in frame.columns]
+
+
+def _labels(frame: Any, names: Sequence[str]) -> list[Any]:
+    labels = dict(zip(_label_texts(frame), frame.columns))
+    return [labels[name] for name in names]
+
+
+def _scores(scorer: Scorer, selection: Selection, inputs: Any) -> pa.Table:
+    scores = scorer.score(inputs)
+    require_distinct(selection.kept, scores.column_names)
+    return scores
+
+
+def _schema(scorer: Scorer, selection: Selection) -> pa.Schema:
+    schema = scorer.schema(selection.fields.values())
+    require_distinct(selection.kept, schema.names)
+    return schema
+
+
+def _pandas(scorer: Scorer, selection: Selection, frame: pd.DataFrame) -> pd.DataFrame:
+    inputs = frame[_labels(frame, list(selection.fields))].set_axis(selection.inputs, axis=1)
+    return _beside(frame, selection, _scores(scorer, selection, inputs))
+
+
+def _beside(frame: pd.DataFrame, selection: Selection, scores: pa.Table) -> pd.DataFrame:
+    kept = frame[_labels(frame, selection.kept)].reset_index(drop=True)
+    return pd.concat([kept, scores.to_pandas(use_threads=False)], axis=1).set_axis(frame.index)
+
+
+def _arrow(scorer: Scorer, selection: Selection, table: Any) -> pa.Table:
+    inputs = pa.table([table[name] for name in selection.fields], selection.inputs)
+    scores = _scores(scorer, selection, inputs)
+    columns = [*(table[name] for name in selection.kept), *scores.columns]
+    return pa.table(columns, [*selection.kept, *scores.column_names])
+
+
+def _polars(scorer: Scorer, selection: Selection, frame: Any) -> Any:
+    import polars
+
+    def score(rows: Any) -> Any:
+        inputs = [rows.get_column(name).to_arrow() for name in selection.fields]
+        scores = polars.DataFrame(_scores(scorer, selection, pa.table(inputs, selection.inputs)))
+        return polars.DataFrame([*map(rows.get_column, selection.kept), *scores.get_columns()])
+
+    if isinstance(frame, polars.DataFrame):
+        return score(frame)
+    types = frame.collect_schema()
+    added = polars.DataFrame(_schema(scorer, selection).empty_table()).schema
+    return frame.select(polars.nth([types.names().index(n) for n in selection.needed])).map_batches(
+        score,
+        schema={**{name: types[name] for name in selection.kept}, **added},
+        streamable=True,
+        predicate_pushdown=False,
+        projection_pushdown=False,
+    )
+
+
+def _dask(scorer: Scorer, selection: Selection, frame: Any) -> Any:
+    import dask
+
+    frame = frame[_labels(frame, selection.needed)]
+    meta = _beside(frame._meta, selection, _schema(scorer, selection).empty_table())
+    parcel = Parcel.of(scorer)
+    # As a task of its own, the model is sent to each worker once and not with every partition.
+    shared = dask.delayed(parcel, name=f"tabonnx-model-{parcel.key}", traverse=False)
+    return frame.map_partitions(_dask_partition, shared, selection, meta=meta)
+
+
+def _dask_partition(partition: pd.DataFrame, parcel: Parcel, selection: Selection) -> pd.DataFrame:
+    return _pandas(parcel.opened(), selection, partition)
+
+
+def _spark(scorer: Scorer, selection: Selection, frame: Any) -> Any:
+    from pyspark.sql import types
+    from pyspark.sql.pandas.types import from_arrow_schema
+
+    def column(name: str) -> Any:
+        return frame["`{}`".format(name.replace("`", "``"))]
+
+    def as_input(name: str, field: Field) -> Any:
+        # Spark's usual timestamps are instants. As in `toPandas`, they show in the session's zone.
+        is_instant = isinstance(frame.schema[name].dataType, types.TimestampType)
+        return column(name).cast("timestamp_ntz") if is_instant and not field.zone else column(name)
+
+    added = pa.schema([f.with_type(_in_microseconds(f.type)) for f in _schema(scorer, selection)])
+    columns = [
+        *map(column, selection.kept),
+        *(as_input(*pair) for pair in selection.fields.items()),
+    ]
+    schema = [frame.schema[name] for name in selection.kept]
+    schema += from_arrow_schema(added, prefer_timestamp_ntz=True).fields
+    return frame.select([c.alias(f"c{j}") for j, c in enumerate(columns)]).mapInArrow(
+        partial(_spark_partition, Parcel.of(scorer), selection, added), types.StructType(schema)
+    )
+
+
+def _spark_partition(
+    parcel: Parcel, selection: Selection, added: pa.Schema, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    scorer, n_kept = parcel.opened(), len(selection.kept)
+    for batch in batches:
+        scores = scorer.score(pa.table(batch.columns[n_kept:], selection.inputs)).cast(added)
+        columns = [*batch.columns[:n_kept], *scores.columns]
+        yield from pa.table(columns, [*selection.kept, *added.names]).to_batches()
+
+
+def _in_microseconds(kind: pa.DataType) -> pa.DataType:
+    if pa.types.is_timestamp(kind):
+        return pa.timestamp("us", kind.tz and "UTC")
+    return pa.duration("us") if pa.types.is_duration(kind) else kind
+
+
+_ENGINES = {
+    "pandas": _pandas,
+    "pyarrow": _arrow,
+    "polars": _polars,
+    "dask": _dask,
+    "pyspark": _spark,
+}

@@ -1,0 +1,44 @@
+"""How a text file spells its cells."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pandas._libs.parsers import STR_NA_VALUES
+
+from tabonnx.errors import DataFileError
+
+PANDAS_GAPS = tuple(sorted(STR_NA_VALUES))
+
+
+@dataclass(frozen=True)
+class Notation:
+    """What is None is taken from the file."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    date_format: str | None = None  # of strptime; ISO 8601 is always read
+    encoding: str = "utf-8"
+    gaps: Sequence[str] = PANDAS_GAPS
+    exact_labels: bool = False
+
+    def __post_init__(self) -> None:
+        separator = self.separator
+        if separator is not None and not (len(separator) == 1 and separator.isascii()):
+            raise DataFileError(f"The separator must be one ASCII character, not {separator!r}.")
+        if separator in ('"', "\r", "\n"):
+            raise DataFileError(f"The separator cannot be {separator!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise DataFileError(f"The decimal mark must be '.' or ',', not {self.decimal!r}.")
+        if self.thousands not in (None, *({".", ",", " ", "'"} - {self.decimal})):
+            raise DataFileError(
+                "The thousands mark must be a point, a comma, a space or an apostrophe, and not "
+                f"the decimal mark: {self.thousands!r}."
+            )
+        try:
+            codecs.lookup(self.encoding)
+        except LookupError:
+            raise DataFileError(f"Unknown encoding {self.encoding!r}.") from None

@@ -1,0 +1,124 @@
+"""A model as a function from a table to the columns that a batch job adds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tabonnx.batch.columns import as_names, by_position, folded, listed, match_columns
+from tabonnx.batch.outputs import arrow_type, foreign_columns, method_columns
+from tabonnx.errors import InputError, MethodError, TabonnxError
+from tabonnx.runtime.files import PathLike
+from tabonnx.runtime.foreign import column_for
+from tabonnx.runtime.labels import Labels, labels_by_input
+from tabonnx.runtime.model import Model, load
+from tabonnx.runtime.numbers import as_numbers
+from tabonnx.runtime.tables import table_for
+from tabonnx.runtime.text import as_text
+from tabonnx.schema import TEXT, Field
+
+_DEFAULT_METHODS = ("predict", "predict_proba")
+
+
+class Scorer:
+    """Its tables hold the columns that `fields` chose, under the names of those fields."""
+
+    def __init__(self, model: Model | PathLike, methods: Iterable[str] | str | None = None) -> None:
+        self.model = model if isinstance(model, Model) else load(model)
+        self.inputs = self.model.metadata.inputs
+        available = self.model.methods
+        self.methods = as_names(methods or [m for m in available if m in _DEFAULT_METHODS])
+        self.methods = self.methods or list(available)
+        if absent := [method for method in self.methods if method not in available]:
+            raise MethodError(
+                f"This model has no {absent[0]}. It has: {', '.join(available) or 'run'}."
+            )
+        # A model with one input and no column names takes whatever columns it is given.
+        self.positional = len(self.inputs) == 1 and self.model.metadata.columns is None
+
+    @property
+    def header(self) -> list[str]:
+        """The names to expect above a table."""
+        if self.positional and (width := self.inputs[0].width):
+            return [str(j) for j in range(width)]
+        return [field.name for field in self.inputs]
+
+    def fields(self, names: Sequence[str], keep: Sequence[str]) -> dict[str, Field]:
+        """What the model reads, by the table's own column names."""
+        wanted = [field.name for field in self.inputs]
+        if self.positional:
+            (field,) = self.inputs
+            if field.width or folded(field.name) not in map(folded, names):
+                width = field.width or (None if self._width_is_open else 1)
+                chosen = by_position(names, keep, width)
+                return {n: replace(field, name=str(j), width=None) for j, n in enumerate(chosen)}
+        if self.model.foreign:
+            wanted = [column_for(name, names) or name for name in wanted]
+        found = match_columns(wanted, names, self.model.metadata.columns or ())
+        return dict(zip(found, self.inputs))
+
+    def labels(self, field: Field) -> Labels:
+        return self._labels.get(self.inputs[0].name if self.positional else field.name, Labels())
+
+    def score(self, data: Any) -> pa.Table:
+        if foreign := self.model.foreign:
+            columns = [
+                column
+                for name, output in foreign.run(data).items()
+                for column in foreign_columns(name, output, foreign.keys.get(name), len(data))
+            ]
+        else:
+            metadata = self.model.metadata
+            layouts = {method: metadata.methods[method] for method in self.methods}
+            names = [name for layout in layouts.values() for name in layout.all_tensors]
+            tensors = dict(zip(names, self.model.plan.run(names, table_for(metadata, data))))
+            classes = getattr(self.model, "classes_", None)
+            columns = [
+                column
+                for method, layout in layouts.items()
+                for column in method_columns(method, layout, tensors, classes)
+            ]
+        return pa.table([cells for _, cells in columns], [name for name, _ in columns])
+
+    def schema(self, fields: Iterable[Field]) -> pa.Schema:
+        """Of what `score` returns."""
+        return self.score(pa.schema([(f.name, arrow_type(f)) for f in fields]).empty_table()).schema
+
+    def check(self, column: Any, field: Field) -> None:
+        """An `InputError` if the model cannot be fed some cell of this column."""
+        if foreign := self.model.foreign:
+            port = next((p for p in foreign.ports if p.name == field.name), foreign.ports[0])
+            foreign.cells(column, field.name, port)
+        elif field.dtype == TEXT:
+            as_text(column, field.name)
+        else:
+            as_numbers(column, field)
+
+    def rejected(self, data: pa.Table) -> list[InputError]:
+        """An error for each row on which the original raises."""
+        if self.model.foreign:
+            return []
+        plan, table = self.model.plan, table_for(self.model.metadata, data)
+        tests = plan.rejected(table)
+        return [plan.explain(tests[r], table, r) for r in np.flatnonzero(tests >= 0).tolist()]
+
+    @property
+    def _width_is_open(self) -> bool:
+        foreign = self.model.foreign
+        return foreign is not None and (foreign.ports[0].shape or ())[1:] == (None,)
+
+    @cached_property
+    def _labels(self) -> dict[str, Labels]:
+        return labels_by_input(self.model.proto)
+
+
+def require_distinct(keep: Sequence[str], added: Sequence[str]) -> None:
+    if clashing := [name for name in keep if name in added]:
+        raise TabonnxError(
+            f"Cannot keep {listed(clashing)}: the model's output has a column of that name."
+        )

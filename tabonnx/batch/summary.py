@@ -1,0 +1,47 @@
+"""What a scoring job did."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from tabonnx.display import text_table
+
+
+@dataclass
+class Counts:
+    """Of one column that the model reads."""
+
+    gaps: int = 0
+    unseen: int | None = None  # labels that fitting never saw; None where there is no fixed set
+    respelt: int = 0  # cells that were read as a fitted label with other spaces or accents
+
+
+@dataclass
+class Summary:
+    rows: int = 0  # in the output
+    rejected: int = 0
+    empty_rows: int = 0  # skipped, since they hold nothing in any column
+    seconds: float = 0.0
+    columns: dict[str, Counts] = field(default_factory=dict)
+
+    @property
+    def rows_per_second(self) -> float:
+        return self.rows / self.seconds if self.seconds else 0.0
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "rows_per_second": self.rows_per_second}
+
+    def __str__(self) -> str:
+        lines = [
+            f"Scored {self.rows:,} rows in {self.seconds:.2f} s "
+            f"({self.rows_per_second:,.0f} rows a second)."
+        ]
+        if self.rejected:
+            lines.append(f"Rows sent to the rejects file: {self.rejected:,}.")
+        if self.empty_rows:
+            lines.append(f"Empty rows skipped: {self.empty_rows:,}.")
+        header = ["column", "gaps", "unseen labels"]
+        header += ["respelt labels"] * any(counts.respelt for counts in self.columns.values())
+        rows = [[name, c.gaps, c.unseen, c.respelt] for name, c in self.columns.items()]
+        return "\n".join([*lines, text_table(header, rows)])

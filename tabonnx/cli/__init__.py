@@ -1,0 +1,3 @@
+"""The `tabonnx` command."""
+
+from tabonnx.cli.app import app, main

@@ -1,0 +1,172 @@
+"""CSV as people save it: the same scores, or a message that names the cause."""
+
+import csv
+import unicodedata
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn.preprocessing import FunctionTransformer
+
+import tabonnx
+from shipments import assert_scores, model, shipments
+from tabonnx.batch.formats import base, csv_files
+
+ROWS = shipments()
+CLEAN = ROWS.to_csv(index=False)
+HEADER, *LINES = CLEAN.splitlines()
+
+
+def score(folder, content, using=None, **options):
+    (folder / "in.csv").write_bytes(content.encode() if isinstance(content, str) else content)
+    summary = tabonnx.score_file(using or model(), folder / "in.csv", folder / "o.arrow", **options)
+    return pd.read_feather(folder / "o.arrow"), summary
+
+
+def saved(rows=ROWS, **options):
+    return rows.to_csv(**{"index": False, **options})
+
+
+def grouped(decimal, thousands):
+    marks = str.maketrans(".,", decimal + thousands)
+    spelt = {
+        n: ROWS[n].map(lambda x: f"{x:,}".translate(marks), "ignore") for n in ("price", "units")
+    }
+    return saved(ROWS.assign(**spelt), sep=";")
+
+
+SAME = {
+    "semicolons": saved(sep=";"),
+    "tabs": saved(sep="\t"),
+    "bars": saved(sep="|"),
+    "decimal commas": saved(sep=";", decimal=","),
+    "quoted decimal commas": saved(decimal=","),
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": saved(lineterminator="\r\n"),
+    "CR": saved(lineterminator="\r"),
+    "mixed line ends": CLEAN.replace("\n", "\r\n", 9).rstrip(),
+    "all quoted": saved(quoting=csv.QUOTE_ALL),
+    "title": "\ufeffShipments, by price\n\n" + saved(sep=";"),
+    "padded title": f"Report,,,,,,\n,,,,,,\n{CLEAN}",
+    "separator line": "sep=;\r\n\r\n" + saved(sep=";", lineterminator="\r\n"),
+    "empty rows": "\n".join([HEADER, "", *LINES[:5], ",,,,,,", "  ", *LINES[5:], ",,", "", ""]),
+    "index": saved(index=True),
+    "upper-case header": saved(ROWS.rename(columns=str.upper)),
+    "spaces in the header": saved(ROWS.rename(columns=lambda n: f"{n.replace(' ', '_')} ")),
+    "spaces after separators": saved(sep=";").replace(";", "; "),
+    "reversed, with a blank column": saved(ROWS.iloc[:, ::-1].assign(**{"": None})),
+    "spaces around a label": CLEAN.replace(",EU,", ", EU ,"),
+    "decomposed accents": unicodedata.normalize("NFD", CLEAN),
+    "gaps as words": saved(na_rep="NULL"),
+    "numbers and bools respelt": saved(ROWS.astype({"units": float})).replace("True", "TRUE"),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_the_same_scores(name, tmp_path):
+    got, _ = score(tmp_path, SAME[name], keep="id")
+    assert_scores(got, ROWS)
+    assert got["id"].tolist() == ROWS["id"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("content", "message", "options"),
+    [
+        (saved(date_format="%d/%m/%Y"), "--date-format", {"date_format": "%d/%m/%Y"}),
+        (grouped(".", ","), "--thousands", {"thousands": ","}),
+        (grouped(",", "."), "--thousands", {"thousands": "."}),
+        (grouped(",", "\u202f"), "--thousands", {"thousands": " "}),
+        (CLEAN.encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
+        (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
+        (saved(na_rep="-"), "value '-'", {"gaps": "-"}),
+        (saved(sep="~"), "no such column", {"separator": "~"}),
+    ],
+    ids=lambda case: str(case) if isinstance(case, dict) else "",
+)
+def test_a_message_until_an_option_settles_it(content, message, options, tmp_path):
+    with pytest.raises(tabonnx.TabonnxError, match=message):
+        score(tmp_path, content)
+    assert_scores(score(tmp_path, content, **options)[0], ROWS)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n \n", "is empty"),
+        (saved(ROWS.drop(columns="units")), "'units': the data has no such column"),
+        (saved(header=False), "no such column"),
+        (saved(ROWS.assign(UNITS=1).rename(columns={"units": "Units"})), "'Units', 'UNITS'"),
+        (saved(pd.concat([ROWS, ROWS.units], axis=1)), "'units', 'units'"),
+        (f"{CLEAN}a,b\n", "row 60: it has 2 cells, and the header has 7.*line 62"),
+        (f"{HEADER}\n{LINES[0]},extra\n", "it has 8 cells"),
+        (saved(ROWS.assign(region="EU", note="x")).replace(",x", ',"x', 1), "line 2.*quote is never closed"),
+        (saved(ROWS.assign(price=None, units="1.234"), sep=";"), "decimals or thousands"),
+        (saved(ROWS.assign(price=None, units="1,234"), sep=";"), "--decimal and --thousands"),
+        (saved(ROWS.assign(day="today")), "ISO 8601"),
+        (saved(ROWS.assign(day="2024-01-01T00:00+02:00")), "with no time zone"),
+        (saved(ROWS.assign(units="0x10")), "takes a number"),
+        (saved(ROWS.assign(urgent="maybe")), "true or false"),
+    ],
+    ids=lambda case: case[:30] if len(case) < 60 else "",
+)
+def test_a_message_that_names_the_cause(content, message, tmp_path):
+    with pytest.raises(tabonnx.TabonnxError, match=message):
+        score(tmp_path, content)
+
+
+def test_what_was_skipped_or_respelt_is_counted(tmp_path):
+    assert score(tmp_path, SAME["empty rows"])[1].empty_rows == 5
+    loose = SAME["spaces around a label"]
+    assert score(tmp_path, loose)[1].columns["region"].respelt == (ROWS.region == "EU").sum()
+    got, summary = score(tmp_path, loose, exact_labels=True)
+    assert_scores(got, ROWS.replace({"region": {"EU": " EU "}}))
+    assert summary.columns["region"].unseen == (ROWS.region == "EU").sum()
+
+
+def test_a_row_of_gaps_is_not_an_empty_row(tmp_path):
+    with pytest.raises(tabonnx.InputError, match="row 60"):
+        score(tmp_path, f"{CLEAN}99,,,,,,\n")
+
+
+def test_the_line_of_a_bad_cell_allows_for_titles_and_line_breaks(tmp_path):
+    rows = ROWS[:4].assign(id="two\nlines", units=["1", "2", "3", "x"])
+    with pytest.raises(tabonnx.InputError, match=r"row 3, value 'x'.*line 10 of"):
+        score(tmp_path, f"Title\n\n{saved(rows)}")
+
+
+def test_long_integers_zones_and_durations_are_exact(tmp_path):
+    rows = pd.DataFrame(
+        {
+            "n": pd.array([2**62 + 1, None, -3], "Int64"),
+            "at": pd.date_range("2024-03-30 12:00:00.000001", periods=3, tz="Europe/Paris"),
+            "wait": pd.to_timedelta(["1 day", None, "90s"]),
+        }
+    )
+    identity = tabonnx.convert(FunctionTransformer().fit(rows), rows)
+    score(tmp_path, saved(rows), identity)
+    assert pa.ipc.open_file(tmp_path / "o.arrow").read_all().equals(pa.table(rows))
+    tabonnx.score_file(identity, tmp_path / "o.arrow", tmp_path / "again.csv")
+    score(tmp_path, (tmp_path / "again.csv").read_bytes(), identity)
+    assert pa.ipc.open_file(tmp_path / "o.arrow").read_all().equals(pa.table(rows))
+
+
+@settings(max_examples=25)
+@given(st.lists(st.sampled_from(["good", "good", "bad", "short", "long", "empty"]), max_size=80))
+def test_every_line_is_accounted_for(tmp_path_factory, kinds):
+    folder, good = tmp_path_factory.mktemp("lines"), "7,EU,1.5,3,True,2024-01-02"
+    forms = {"good": good, "bad": good.replace("1.5", "?"), "short": "7", "long": f"{good},8"}
+    lines = [f"{i},{forms[kind]}" if kind in forms else "" for i, kind in enumerate(kinds)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(base, "_MOST_ROWS", 7)
+        patch.setattr(csv_files, "_BLOCK_BYTES", 200)
+        content = "\n".join([HEADER, *lines, ""])
+        got, summary = score(folder, content, keep="id", rejects=folder / "bad.csv")
+    kinds = np.array(kinds, str)
+    assert got["id"].astype(int).tolist() == np.flatnonzero(kinds == "good").tolist()
+    rejected = pd.read_csv(folder / "bad.csv")["rejected_row"].tolist()
+    assert rejected == np.flatnonzero(np.isin(kinds, ["bad", "short", "long"])).tolist()
+    assert summary.empty_rows == (kinds == "empty").sum()

@@ -24,7 +24,7 @@ from tabonnx.graph.functions import (
     transpose,
     unsqueeze,
 )
-from tabonnx.graph.interpolation import interp, searchsorted, take_along
+from tabonnx.graph.interpolation import interp, leeway, searchsorted, take_along
 from tabonnx.graph.linear import linear
 from tabonnx.graph.lookups import index_of, indicator, substitute, take
 from tabonnx.graph.loops import arange, in_blocks, redo_rows, repeat

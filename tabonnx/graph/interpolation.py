@@ -18,7 +18,19 @@ from tabonnx.graph.lookups import take
 from tabonnx.graph.values import Value, constant, op
 from tabonnx.schema import FLOAT64, INT64
 
+_LEEWAY = 1e-12
 _MOST_COMPARED = 6  # up to here, comparing with every knot costs less than a search
+
+
+def leeway(x: Value, edges: np.ndarray) -> np.ndarray:
+    """How far to move each edge, so that a value on it stays on its side though `x` is inexact.
+
+    An edge that is a quantile often is a value of a fitted row, which comes back in scoring.
+    """
+    sizes = np.abs(edges, where=np.isfinite(edges), out=np.zeros(len(edges)))
+    if not x.inexact or not sizes.any():
+        return np.zeros(len(edges))
+    return _LEEWAY * (sizes + np.median(sizes)) * (sizes > 0)
 
 
 def take_along(table: np.ndarray, index: Value) -> Value:

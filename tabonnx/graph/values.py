@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 IR_VERSION = 10
 ML = "ai.onnx.ml"
 OPSETS = {"": 21, ML: 5}
+_INEXACT = {"Cos", "Exp", "Gemm", "Log", "MatMul", "Pow", "ReduceSum", "Sin", "Softmax", "Tanh"}
 
 Shape = tuple[int | None, ...]
 
@@ -100,6 +101,10 @@ class Value:
         # Float32 on the way here: in the original too (single), or only in the graph (rounded).
         self.single: bool = self.dtype == FLOAT32 or any(value.single for value in inputs)
         self.rounded: bool = any(value.rounded for value in inputs)
+        # Its last digits may differ from the original's.
+        self.inexact: bool = self.dtype.kind == "f" and (
+            node.op_type in _INEXACT or any(value.inexact for value in inputs)
+        )
 
     @property
     def array(self) -> np.ndarray | None:

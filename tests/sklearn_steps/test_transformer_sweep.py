@@ -151,6 +151,12 @@ AGREE = [
         dec.DictionaryLearning(3, alpha=0.5, max_iter=2), transform_algorithm=["omp", "threshold"]
     ),
     *grid(dec.MiniBatchDictionaryLearning(5, max_iter=2, transform_n_nonzero_coefs=2)),
+    *grid(
+        dec.LatentDirichletAllocation(3, max_iter=3),
+        ["ties", "sparse"],
+        max_doc_update_iter=[2, 100],
+        doc_topic_prior=[None, 1e-7],
+    ),
     *grid(cross.PLSRegression(), targets=["amount", "amounts"], scale=[False, True]),
     *grid(cross.PLSCanonical(), targets=["amounts"]),
     *grid(cross.CCA(), targets=["amounts"]),
@@ -215,7 +221,6 @@ REFUSED = {
     "iterative solver": [
         *grid(dec.NMF(2, max_iter=5), ["positive"], solver=["cd", "mu"]),
         *grid(dec.MiniBatchNMF(2, max_iter=5), ["positive"]),
-        *grid(dec.LatentDirichletAllocation(2, max_iter=1), ["positive"]),
         *grid(dec.SparseCoder(ATOMS), transform_algorithm=["lars", "lasso_lars", "lasso_cd"]),
     ],
     "random": grid(IterativeImputer(max_iter=1), ["gaps"], sample_posterior=[True]),

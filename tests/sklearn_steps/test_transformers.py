@@ -10,14 +10,18 @@ from scipy import sparse
 from sklearn import preprocessing as pre
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA, SparsePCA, TruncatedSVD
-from sklearn.ensemble import RandomForestRegressor, RandomTreesEmbedding
+from sklearn.ensemble import (
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+    RandomTreesEmbedding,
+)
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.impute import KNNImputer
 from sklearn.impute._iterative import IterativeImputer
 from sklearn.isotonic import IsotonicRegression
 from sklearn.kernel_approximation import AdditiveChi2Sampler, SkewedChi2Sampler
 from sklearn.linear_model import Ridge
-from sklearn.neighbors import KNeighborsTransformer
+from sklearn.neighbors import KNeighborsRegressor, KNeighborsTransformer
 from sklearn.pipeline import make_pipeline
 
 import tabonnx
@@ -91,6 +95,23 @@ def test_more_columns_add_no_nodes(step):
     rows = np.random.default_rng(0).normal(size=(40, 12))
     narrow, wide = (tabonnx.convert(step.fit(table), table) for table in (rows[:, :4], rows))
     assert len(operators(wide)) == len(operators(narrow))
+
+
+@pytest.mark.parametrize("step", [pre.PowerTransformer(), pre.SplineTransformer(), PCA()], ids=repr)
+@pytest.mark.parametrize(
+    "binning",
+    [HistGradientBoostingRegressor(max_iter=5, max_bins=15), pre.KBinsDiscretizer(15)],
+    ids=["boosting", "discretizer"],
+)
+def test_fitted_rows_that_lie_on_a_later_steps_bin_edges(step, binning):
+    sample = X[NUMBERS][:121]
+    assert_same(make_pipeline(step, binning).fit(sample, Y[:121]), sample)
+
+
+def test_tied_extreme_quantiles_too_large_to_feel_the_bound():
+    seconds = 4e9 + X[["units"]]
+    step = pre.QuantileTransformer(n_quantiles=50, output_distribution="normal")
+    assert_same(step.fit(seconds), seconds)
 
 
 @pytest.mark.parametrize("ignore_zeros", [False, True])
@@ -193,11 +214,12 @@ def test_knn_imputer_rejects_a_tie_only_if_it_changes_the_answer():
         model.transform({"key": 1.0, "value": np.nan})
 
 
-def test_a_neighbour_graph_before_a_linear_model():
+@pytest.mark.parametrize(
+    "model", [Ridge(), KNeighborsRegressor(3, weights="distance", metric="precomputed")], ids=repr
+)
+def test_a_neighbour_graph_before_a_model(model):
     sample = smooth(150, 0)
-    assert_same(
-        make_pipeline(KNeighborsTransformer(), Ridge()).fit(sample, Y), sample, smooth(40, 1)
-    )
+    assert_same(make_pipeline(KNeighborsTransformer(), model).fit(sample, Y), sample, smooth(40, 1))
 
 
 @pytest.mark.parametrize(

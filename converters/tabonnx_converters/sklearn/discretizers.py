@@ -22,7 +22,8 @@ def binarizer(model: Binarizer, X: Frame) -> list[Value]:
 def k_bins_discretizer(model: KBinsDiscretizer, X: Frame) -> list[Value]:
     columns = []
     for x, edges in zip(X.finite(model.dtype).values, model.bin_edges_):
-        code = graph.searchsorted(edges[1:-1], x, side="right")
+        inner = edges[1:-1]
+        code = graph.searchsorted(inner - graph.leeway(x, inner), x, side="right")
         bins = range(len(edges) - 1)
         if model.encode == "ordinal":
             columns.append(graph.take(np.array(bins, x.dtype), code))

@@ -54,7 +54,7 @@ def quantile_transformer(model: QuantileTransformer, X: Frame) -> list[Value]:
     if X.is_sparse and not model.ignore_implicit_zeros:
         graph.reject([column < 0 for column in columns], "a sparse value is negative")
     x, quantiles = graph.stack(columns), model.quantiles_.T
-    result = _ranks(x.astype(np.float64), quantiles, model.references_).astype(x.dtype)
+    result = _ranks(model, x.astype(np.float64)).astype(x.dtype)
     if model.output_distribution == "normal":
         result = graph.where(x + BOUNDS_THRESHOLD > quantiles[:, -1:], 1.0, result)
         result = graph.where(x - BOUNDS_THRESHOLD < quantiles[:, :1], 0.0, result)
@@ -63,8 +63,9 @@ def quantile_transformer(model: QuantileTransformer, X: Frame) -> list[Value]:
     return unstack(graph.where(x == 0, 0.0, result) if X.is_sparse else result, columns)
 
 
-def _ranks(x: Value, quantiles: np.ndarray, references: np.ndarray) -> Value:
+def _ranks(model: QuantileTransformer, x: Value) -> Value:
     """The mean of interpolating upwards and downwards, which differ only on a tied quantile."""
+    quantiles, references = model.quantiles_.T.astype(np.float64), model.references_
     starts = np.column_stack([quantiles[:, 0], quantiles])
     heights = np.broadcast_to(np.append(references[0], references), starts.shape)
     slopes = np.zeros(starts.shape)
@@ -72,8 +73,9 @@ def _ranks(x: Value, quantiles: np.ndarray, references: np.ndarray) -> Value:
         slopes[:, 1:-1] = np.nan_to_num(np.diff(references) / np.diff(quantiles))
     first_of_tie = np.array([np.searchsorted(row, own) for row, own in zip(quantiles, starts)])
     on_quantile = (heights + references[first_of_tie]) / 2
-    on_quantile[starts == starts[:, -1:]] = 1.0
-    on_quantile[starts == starts[:, :1]] = 0.0
+    if model.output_distribution == "uniform":
+        on_quantile[starts == starts[:, -1:]] = 1.0
+        on_quantile[starts == starts[:, :1]] = 0.0
 
     piece = graph.searchsorted(quantiles, x, side="right")
     run = x - graph.take_along(starts, piece)

@@ -87,9 +87,11 @@ def _histogram_scores(model: Any, X: Frame) -> Value:
         encoder = model._preprocessor.named_transformers_["encoder"]
         features = ordinal_encoder(encoder, X.take(model.is_categorical_))
         features += X.take(~model.is_categorical_).as_float(np.float64).values
-    return squeezed(
-        graph.apply_forest(_read_predictors(model), features) + model._baseline_prediction[0]
-    )
+    forest = _read_predictors(model)
+    for j in np.flatnonzero([feature.inexact for feature in features]):
+        splits = forest.feature == j
+        forest.threshold[splits] += graph.leeway(features[j], forest.threshold[splits])
+    return squeezed(graph.apply_forest(forest, features) + model._baseline_prediction[0])
 
 
 def _read_predictors(model: Any) -> Forest:

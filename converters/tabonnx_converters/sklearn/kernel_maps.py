@@ -12,6 +12,7 @@ from sklearn.preprocessing import KernelCenterer
 from tabonnx import ConversionError, Frame, converter, graph
 from tabonnx.graph import Value
 from tabonnx_converters.sklearn import pairwise
+from tabonnx_converters.sklearn.projections import in_float32
 from tabonnx_converters.sklearn.stacked import unstack
 
 _CHI2_INTERVALS = {1: 0.8, 2: 0.5, 3: 0.4}
@@ -59,7 +60,11 @@ def skewed_chi2_sampler(model: approximation.SkewedChi2Sampler, X: Frame) -> Val
 
 
 def _fourier_features(model: Any, X: Frame) -> Value:
-    angles = pairwise.products(X, model.random_weights_.T, model.random_offset_)
+    if in_float32(X, model.random_weights_):
+        # Subtracted, since onnxruntime would fuse a sum into the product and round differently.
+        angles = X.matrix @ model.random_weights_ - (-model.random_offset_)
+    else:
+        angles = pairwise.products(X, model.random_weights_.T, model.random_offset_)
     return graph.cos(angles) * (2 / model.n_components) ** 0.5
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from sklearn.impute import KNNImputer
@@ -27,20 +28,18 @@ def knn_imputer(imputer: KNNImputer, X: Frame) -> list[Value]:
     filled, undecided = [], []
     for j, (x, mask) in enumerate(zip(columns, masks)):
         if imputer._valid_mask[j]:
-            # Only the rows with a gap here are compared with the fitted ones.
-            places = graph.reshape(graph.op("NonZero", mask), (None,))
-            donors = fitted[~imputer._mask_fit_X[:, j]]
-            values, doubts = _donated(imputer, graph.take(rows, places), donors, j)
-            filled.append(graph.op("ScatterElements", x, places, values.astype(x.dtype)))
-            undecided.append(graph.op("ScatterElements", mask, places, doubts))
-            filled[-1].finite, undecided[-1].sources = True, x.sources
+            donate = partial(_donated, imputer, fitted[~imputer._mask_fit_X[:, j]], j)
+            values, doubts = graph.redo_rows(mask, [x, mask], rows, donate)
+            values.finite, doubts.sources = True, x.sources
+            filled.append(values)
+            undecided.append(doubts)
         elif imputer.keep_empty_features:
             filled.append(graph.full(0.0, x.dtype))
     graph.reject(undecided, _UNDECIDED, original_raises=False)
     return [*filled, *indicator_columns(imputer, masks)]
 
 
-def _donated(imputer: KNNImputer, rows: Value, donors: np.ndarray, j: int) -> tuple[Value, Value]:
+def _donated(imputer: KNNImputer, donors: np.ndarray, j: int, rows: Value) -> list[Value]:
     """The average of column `j` over the nearest donors, and whether rounding could change it."""
     squares = pairwise.reduced_distances(Frame.of(rows), donors, imputer.metric)
     squares = graph.where(graph.isnan(squares), np.inf, squares)
@@ -67,7 +66,7 @@ def _donated(imputer: KNNImputer, rows: Value, donors: np.ndarray, j: int) -> tu
     doubts = (contenders > count) & (highest + negated_lowest > 0)
     if imputer.weights == "distance":
         doubts |= graph.reduce_min(nearest) <= size * rounding
-    return graph.where(total == 0, donors[:, j].mean(), average), doubts
+    return [graph.where(total == 0, donors[:, j].mean(), average).astype(rows.dtype), doubts]
 
 
 @converter(IterativeImputer)

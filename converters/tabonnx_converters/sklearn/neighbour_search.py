@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import euclidean_distances
 
-from tabonnx import Frame, graph
+from tabonnx import ConversionError, Frame, graph
 from tabonnx.graph import Value
 from tabonnx_converters.sklearn import neighbour_ties, pairwise
 from tabonnx_converters.sklearn.neighbour_ties import Index, pick, take_columns
@@ -70,7 +70,18 @@ def _validated(model: Any, X: Frame) -> Frame:
     X = X.finite(allow_nan=model.metric == "nan_euclidean")
     if model.metric == "precomputed":
         pairwise.require_distances(X)
+        if X.is_sparse:
+            return _stored_distances(X)
     return X.as_float(np.float64)
+
+
+def _stored_distances(X: Frame) -> Frame:
+    """In a graph of neighbours, an absent cell is far away, and a stored zero is near."""
+    entries = graph.entries_of(X.values)
+    if entries is None:
+        raise ConversionError("its sparse distances must come from a KNeighborsTransformer.")
+    stored = entries.holding((entries.rows >= 0).astype(np.float64)).matrix()
+    return Frame.of(graph.where(stored > 0, X.matrix.astype(np.float64), np.inf))
 
 
 def _distances(index: Index, reduced: Value) -> Value:

@@ -21,22 +21,29 @@ from tabonnx_converters.sklearn.pairwise import dense
     random_projection.SparseRandomProjection,
     NeighborhoodComponentsAnalysis,
 )
-def projection(model: Any, X: Frame) -> Frame:
-    return X.finite() @ dense(model.components_).T
+def projection(model: Any, X: Frame) -> Value:
+    X, weights = X.finite(), model.components_.T
+    return X.matrix @ weights if in_float32(X, weights) else graph.linear(X.values, dense(weights))
+
+
+def in_float32(X: Frame, weights: Any) -> bool:
+    """Whether the original multiplies in float32. Where its sums cancel, only float32 agrees."""
+    dtypes = {weights.dtype, *(column.dtype for column in X)}
+    return isinstance(weights, np.ndarray) and not X.is_sparse and dtypes == {np.dtype("float32")}
 
 
 @converter(decomposition.PCA, decomposition.IncrementalPCA)
 def pca(model: Any, X: Frame) -> dict[str, Any]:
     X = X.finite()
     offset = model.mean_.reshape(1, -1) @ model.components_.T
-    scale = np.ones(len(model.components_))
+    if in_float32(X, model.components_):
+        scores = X.matrix @ model.components_.T - offset
+    else:
+        scores = graph.linear(X.values, model.components_.T, -offset)
     if model.whiten:
         deviations = np.sqrt(model.explained_variance_)
-        scale *= np.maximum(deviations, np.finfo(deviations.dtype).eps)
-    return {
-        "transform": graph.linear(X.values, model.components_.T / scale, -offset / scale),
-        "score_samples": lambda: _log_likelihood(model, X),
-    }
+        scores = scores / np.maximum(deviations, np.finfo(deviations.dtype).eps)
+    return {"transform": scores, "score_samples": lambda: _log_likelihood(model, X)}
 
 
 @converter(decomposition.FactorAnalysis)

@@ -72,10 +72,3 @@ def non_negative_factorization(model: Any, X: Frame) -> Value:
         "its transform runs an iterative solver that stops when the whole batch has converged, "
         "so a row's answer depends on the other rows. Use TruncatedSVD or PCA."
     )
-
-
-@converter(decomposition.LatentDirichletAllocation)
-def latent_dirichlet_allocation(model: Any, X: Frame) -> Value:
-    raise ConversionError(
-        "its transform runs an iterative solver on each new row. Use TruncatedSVD or PCA."
-    )

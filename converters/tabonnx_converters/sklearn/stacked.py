@@ -10,7 +10,9 @@ from tabonnx.graph import Value
 
 def unstack(stacked: Value, made_from: Sequence[Value], *, finite: bool = False) -> list[Value]:
     """Its columns. Each names only the inputs of its own entry in `made_from`, for messages."""
-    columns = graph.columns_of(graph.transpose(stacked))
+    matrix = graph.transpose(stacked)
+    matrix.inexact = True  # these steps interpolate in another order than the originals
+    columns = graph.columns_of(matrix)
     for column, source in zip(columns, made_from, strict=True):
         column.sources, column.finite = source.sources, finite
     return columns

@@ -9,12 +9,13 @@ from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 from scipy import sparse
 from sklearn import preprocessing as pre
 from sklearn.compose import make_column_transformer
-from sklearn.decomposition import PCA, SparsePCA, TruncatedSVD
+from sklearn.decomposition import PCA, LatentDirichletAllocation, SparsePCA, TruncatedSVD
 from sklearn.ensemble import (
     HistGradientBoostingRegressor,
     RandomForestRegressor,
     RandomTreesEmbedding,
 )
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.impute import KNNImputer
 from sklearn.impute._iterative import IterativeImputer
@@ -104,7 +105,7 @@ def test_more_columns_add_no_nodes(step):
     ids=["boosting", "discretizer"],
 )
 def test_fitted_rows_that_lie_on_a_later_steps_bin_edges(step, binning):
-    sample = X[NUMBERS][:121]
+    sample = smooth(121, 0)
     assert_same(make_pipeline(step, binning).fit(sample, Y[:121]), sample)
 
 
@@ -121,6 +122,21 @@ def test_quantiles_of_sparse_rows_keep_their_zeros(ignore_zeros):
         n_quantiles=20, output_distribution="normal", ignore_implicit_zeros=ignore_zeros
     )
     assert_same(make_pipeline(step, TruncatedSVD(random_state=0)).fit(rows), rows)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        SelectKBest(f_regression, k=5),
+        TruncatedSVD(random_state=0),
+        pre.Binarizer(),
+        LatentDirichletAllocation(3, max_iter=2, random_state=0),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+def test_after_word_counts(step):
+    notes, test = (t.depot.str.replace(" ", "") + " by " + t.channel for t in (X, TEST))
+    assert_same(make_pipeline(CountVectorizer(), step, Ridge()).fit(notes, Y), notes, test)
 
 
 @pytest.mark.parametrize("method", ["yeo-johnson", "box-cox"])

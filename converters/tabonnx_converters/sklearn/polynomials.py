@@ -24,7 +24,8 @@ def polynomial_features(model: PolynomialFeatures, X: Frame) -> list[Value]:
     if model.include_bias:
         blocks.append(graph.unsqueeze(graph.full(1.0, x.dtype), 0))
     choose = combinations if model.interaction_only else combinations_with_replacement
-    block, positions = x, {(j,): j for j in range(len(columns))}
+    block = x
+    positions: dict[tuple[int, ...], int] = {(j,): j for j in range(len(columns))}
     for degree in range(1, model._max_degree + 1):
         if degree > 1:
             terms = list(choose(range(len(columns)), degree))

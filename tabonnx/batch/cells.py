@@ -152,7 +152,7 @@ class LabelReader:
         self.closed = labels.closed
         self._known = pa.array(labels.known, pa.string())
         self._empty_is_label = spells_gaps and "" in labels.known
-        gaps = {"", *notation.gaps} - labels.known if spells_gaps else set()
+        gaps = [gap for gap in {"", *notation.gaps} if spells_gaps and not labels.has(gap)]
         self._gaps = pa.array(gaps, pa.string())
         self._spellings: dict[str, str | None] = {}
         if labels.closed and not notation.exact_labels:

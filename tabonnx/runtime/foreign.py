@@ -15,7 +15,9 @@ import pyarrow as pa
 from tabonnx.errors import InputError
 from tabonnx.metadata import Metadata, encode_labels
 from tabonnx.runtime.devices import Provider
-from tabonnx.runtime.graph_index import attributes
+from tabonnx.runtime.files import split_model
+from tabonnx.runtime.foreign_graphs import map_keys, with_inputs, without_zipmaps
+from tabonnx.runtime.graph_index import array_of
 from tabonnx.runtime.labels import labels_by_input
 from tabonnx.runtime.numbers import as_numbers
 from tabonnx.runtime.sessions import Session
@@ -67,8 +69,12 @@ class Foreign:
         self.ports = [_port(entry) for entry in proto.graph.input if entry.name not in stored]
         self.outputs = [entry.name for entry in proto.graph.output]
         self.labels = labels_by_input(proto)
-        self.keys = _map_keys(proto)
-        runnable = _without_zipmaps(proto) if self.keys else proto
+        self.keys = map_keys(proto)
+        # A session is made from one message, which cannot reach 2 GiB, so these go in as inputs.
+        shell, large = split_model(proto)
+        self._large = {tensor.name: array_of(tensor) for tensor in large}
+        runnable = with_inputs(shell, large) if large else shell
+        runnable = without_zipmaps(runnable) if self.keys else runnable
         self.session = Session(runnable.SerializeToString(), self.outputs, providers, threads)
 
     @property
@@ -83,13 +89,13 @@ class Foreign:
     def run(self, data: Any) -> dict[str, Any]:
         feed = self._from_tensors(data) or self._from_table(data)
         if not feed or not all(port.needs_single_rows(feed[port.name]) for port in self.ports):
-            return dict(zip(self.outputs, map(_unpacked, self.session.run(feed))))
+            return dict(zip(self.outputs, map(_unpacked, self.session.run(feed | self._large))))
         n_rows, *other_counts = {len(tensor) for tensor in feed.values()}
         if other_counts:
             raise InputError("The inputs differ in their number of rows.")
         if not n_rows:
             raise InputError("The data has no rows, and this model takes exactly one at a time.")
-        answers = [self.session.run(self._row(feed, row)) for row in range(n_rows)]
+        answers = [self.session.run(self._row(feed, row) | self._large) for row in range(n_rows)]
         return {
             name: np.concatenate([np.atleast_1d(_unpacked(part)) for part in parts])
             for name, parts in zip(self.outputs, zip(*answers))
@@ -239,37 +245,6 @@ def _integers_as_text(column: Any) -> Any:
     if getattr(getattr(column, "dtype", None), "kind", "O") in "iu":
         return pa.array(column).cast(pa.string())
     return column
-
-
-def _map_keys(proto: onnx.ModelProto) -> dict[str, np.ndarray]:
-    """The keys of each output that only ZipMap makes a map of."""
-    outputs = {entry.name for entry in proto.graph.output}
-    outputs -= {name for node in proto.graph.node for name in node.input}
-    keys = {}
-    for node in proto.graph.node:
-        if node.op_type == "ZipMap" and node.output[0] in outputs:
-            saved = attributes(node)
-            text = np.array(
-                [label.decode() for label in saved.get("classlabels_strings", [])], TEXT
-            )
-            keys[node.output[0]] = saved.get("classlabels_int64s", text)
-    return keys
-
-
-def _without_zipmaps(proto: onnx.ModelProto) -> onnx.ModelProto:
-    """A Python dict for every row would cost more than the model."""
-    names = _map_keys(proto)
-    copy = onnx.ModelProto()
-    copy.CopyFrom(proto)
-    for node in copy.graph.node:
-        if node.op_type == "ZipMap" and node.output[0] in names:
-            node.CopyFrom(onnx.helper.make_node("Identity", node.input, node.output))
-    for entry in (*copy.graph.output, *copy.graph.value_info):
-        if entry.name in names:
-            entry.ClearField("type")
-    if not any(opset.domain in ("", "ai.onnx") for opset in copy.opset_import):
-        copy.opset_import.append(onnx.helper.make_opsetid("", 13))
-    return copy
 
 
 def _unpacked(output: Any) -> Any:

@@ -154,3 +154,13 @@ def test_outputs_of_dynamic_shape_and_tensors_of_any_rank():
     np.testing.assert_array_equal(outputs["at"], np.nonzero(x > 8))
     assert outputs["total"] == 66
     np.testing.assert_array_equal(np.concatenate(outputs["s"]), x)
+
+
+def test_constants_too_large_for_one_message(monkeypatch):
+    weights = np.arange(20_000.0)
+    proto = parsed("g (int64[N] x) => (double[N] y) <double[1] w = {0}> {y = Gather(w, x)}").proto
+    proto.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(weights, "w"))
+    monkeypatch.setattr(tabonnx.runtime.files, "_MOST_BYTES_IN_ONE_MESSAGE", 1_000)
+    model = tabonnx.Model(proto)
+    assert "w" in model.foreign.session.inputs
+    assert model.run({"x": [19_999, 4]})["y"].tolist() == [19_999, 4]

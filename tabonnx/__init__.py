@@ -20,7 +20,7 @@ from tabonnx.errors import (
 )
 from tabonnx.frame import Column, Frame
 from tabonnx.inspection import Inspection, inspect
-from tabonnx.registry import apply, converter, example_of
+from tabonnx.registry import apply, converter, example_of, sample_of
 from tabonnx.runtime.devices import device_of, providers_for, to_device
 from tabonnx.runtime.model import Model, load
 from tabonnx.schema import Field, Schema, infer_schema
@@ -56,6 +56,7 @@ __all__ = [
     "inspect",
     "load",
     "providers_for",
+    "sample_of",
     "score_file",
     "score_frame",
     "to_device",

@@ -63,4 +63,4 @@ from tabonnx.graph.special import (
 )
 from tabonnx.graph.stacking import columns_of, matrix, stack
 from tabonnx.graph.trees import apply_forest
-from tabonnx.graph.values import ML, Value, constant, op, ops
+from tabonnx.graph.values import ML, Value, constant, exactly, op, ops

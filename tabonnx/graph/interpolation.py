@@ -15,7 +15,7 @@ import numpy as np
 from tabonnx.graph.elementwise import choose, promote, where
 from tabonnx.graph.functions import clip, minimum
 from tabonnx.graph.lookups import take
-from tabonnx.graph.values import Value, constant, op
+from tabonnx.graph.values import Value, constant, exactly, op
 from tabonnx.schema import FLOAT64, INT64
 
 _LEEWAY = 1e-12
@@ -45,7 +45,7 @@ def searchsorted(table: Any, x: Value, side: Literal["left", "right"] = "left") 
 
     The result is a code that `indicator` and `take` accept.
     """
-    x, promoted = promote(x, np.asarray(table), at_least=INT64)
+    x, promoted = promote(exactly(x), np.asarray(table), at_least=INT64)
     knots = promoted.array
     assert knots is not None
     size = knots.shape[-1]
@@ -83,7 +83,7 @@ def interp(
     x: Value, xp: Any, fp: Any, left: float | None = None, right: float | None = None
 ) -> Value:
     """As NumPy's, for finite tables."""
-    x, xp, fp = x.astype(FLOAT64), np.asarray(xp, FLOAT64), np.asarray(fp, FLOAT64)
+    x, xp, fp = exactly(x).astype(FLOAT64), np.asarray(xp, FLOAT64), np.asarray(fp, FLOAT64)
     first, last = (xp[0], xp[-1]) if xp.ndim == 1 else (xp[:, :1], xp[:, -1:])
     # One piece before the first knot, and one from each knot on.
     starts, heights = (np.concatenate([t[..., :1], t], axis=-1) for t in (xp, fp))

@@ -13,7 +13,7 @@ from tabonnx.graph.forest import Forest
 from tabonnx.graph.functions import reduce_sum
 from tabonnx.graph.lookups import take
 from tabonnx.graph.stacking import matrix
-from tabonnx.graph.values import ML, Ints, Value, op
+from tabonnx.graph.values import ML, Ints, Value, exactly, op
 from tabonnx.schema import FLOAT64, INT64
 
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6
@@ -29,7 +29,7 @@ def apply_forest(forest: Forest, columns: Sequence[Value]) -> Value:
         )
     forest, features = _test_codes(quirks.portable_forest(forest), list(columns))
     used, renumbered = np.unique(forest.feature, return_inverse=True)
-    features = [features[i].astype(FLOAT64) for i in used]
+    features = [exactly(features[i]).astype(FLOAT64) for i in used]
     if any(feature.rounded for feature in features):
         raise ConversionError(
             "an earlier step could only be converted in float32, and that rounding would send "

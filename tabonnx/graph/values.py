@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -89,6 +89,8 @@ class Value:
     # It is text, and this tells where it is one of some labels without making it, if it can.
     spelling: Callable[[Sequence[str]], Value | None] | None = None
     finite: bool = False
+    # It is a quick way to nearly these numbers, which consumers that cannot bear rounding read.
+    exact: Callable[[], Value] | None = None
 
     def __init__(self, node: Node, dtype: Any, shape: Shape, index: int = 0) -> None:
         self.node = node
@@ -101,6 +103,7 @@ class Value:
         # Float32 on the way here: in the original too (single), or only in the graph (rounded).
         self.single: bool = self.dtype == FLOAT32 or any(value.single for value in inputs)
         self.rounded: bool = any(value.rounded for value in inputs)
+        self.approximate: bool = any(value.exact or value.approximate for value in inputs)
         # Its last digits may differ from the original's.
         self.inexact: bool = self.dtype.kind == "f" and (
             node.op_type in _INEXACT or any(value.inexact for value in inputs)
@@ -254,6 +257,24 @@ def inline(
     """The outputs, of these types, of a graph that was made elsewhere at our opsets."""
     node = Node("Inline", tuple(inputs), {"graph": graph}, n_outputs=len(types))
     return [Value(node, dtype, shape, i) for i, (dtype, shape) in enumerate(types)]
+
+
+def exactly(value: Value) -> Value:
+    """`value` without the shortcuts that change its last digits, as a threshold needs it."""
+    redone: dict[bytes, Value] = {}
+
+    def redo(old: Value) -> Value:
+        if not old.exact and not old.approximate:
+            return old
+        if old.key not in redone and old.exact:
+            redone[old.key] = old.exact()
+        elif old.key not in redone:
+            inputs = tuple(None if one is None else redo(one) for one in old.node.inputs)
+            node = replace(old.node, inputs=inputs)
+            redone[old.key] = Value(node, old.dtype, old.shape, old.index)
+        return redone[old.key]
+
+    return redo(value)
 
 
 def element_type(dtype: Any) -> int:

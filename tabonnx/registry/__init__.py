@@ -1,4 +1,4 @@
 """Converters: declaring them, choosing one for a step, and walking a model with them."""
 
 from tabonnx.registry.converters import METHODS, converter
-from tabonnx.registry.walk import apply, example_of
+from tabonnx.registry.walk import apply, example_of, sample_of

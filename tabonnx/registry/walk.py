@@ -61,6 +61,12 @@ def example_of(X: Frame) -> Any:
     return evaluate(X, source, source.frame.example) if X.example is None else X.example
 
 
+def sample_of(X: Frame) -> Any:
+    """What the graph computes for `X` on every row of the sample."""
+    source = _walk.get().source
+    return evaluate(X, source, source.sample)
+
+
 class Walk:
     def __init__(self, source: Source, routes: Sequence[Route]) -> None:
         self.source = source

@@ -1,6 +1,7 @@
-"""The Python examples of each page run as they stand."""
+"""The Python examples and the tabonnx commands of each page run as they stand, in order."""
 
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -8,10 +9,21 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+COMMAND = "import subprocess, sys; subprocess.check_call([sys.executable, '-m', *{}])"
+
+
+def script_of(page):
+    parts = []
+    for kind, block in re.findall(r"^```(python|sh)\n(.*?)^```", page, re.M | re.S):
+        commands = [shlex.split(line) for line in re.findall(r"^tabonnx .*", block, re.M)]
+        parts += [block] if kind == "python" else map(COMMAND.format, commands)
+    return "\n".join(parts) if "```python" in page else None
+
+
 PAGES = {
-    page.name: "\n".join(blocks)
+    page.name: script
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+    if (script := script_of(page.read_text("utf-8")))
 }
 
 

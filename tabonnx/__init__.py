@@ -5,7 +5,7 @@ from tabonnx import telemetry
 # isort: split
 
 from tabonnx.batch import Summary, score_file, score_frame
-from tabonnx.conversion import convert, verify
+from tabonnx.conversion import convert, supported, verify
 from tabonnx.errors import (
     ConversionError,
     DataFileError,
@@ -20,7 +20,7 @@ from tabonnx.errors import (
 )
 from tabonnx.frame import Column, Frame
 from tabonnx.inspection import Inspection, inspect
-from tabonnx.registry import apply, converter, example_of, sample_of
+from tabonnx.registry import Support, apply, converter, example_of, sample_of
 from tabonnx.runtime.devices import device_of, providers_for, to_device
 from tabonnx.runtime.model import Model, load
 from tabonnx.schema import Field, Schema, infer_schema
@@ -44,6 +44,7 @@ __all__ = [
     "Schema",
     "SchemaError",
     "Summary",
+    "Support",
     "TabonnxError",
     "Target",
     "VerificationError",
@@ -59,6 +60,7 @@ __all__ = [
     "sample_of",
     "score_file",
     "score_frame",
+    "supported",
     "to_device",
     "verify",
 ]

@@ -1,4 +1,4 @@
-"""`convert` and `verify`."""
+"""`convert`, `verify` and `supported`."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ from tabonnx.errors import ConversionError, ModelFileError
 from tabonnx.frame.export import export
 from tabonnx.frame.source import Source
 from tabonnx.interop import delegation
-from tabonnx.metadata import encode_labels
+from tabonnx.metadata import encode_labels, step_name
 from tabonnx.progress import showing_progress
 from tabonnx.registry.originals import available_methods, default_methods, kind_of
+from tabonnx.registry.support import Support, support_by_class, support_on_sample
 from tabonnx.registry.walk import Route, Walk
 from tabonnx.runtime.files import PathLike
 from tabonnx.runtime.model import Model, load
@@ -52,11 +53,17 @@ def convert(
     otherwise to transform. `schema` fixes the input type of some columns: a `Schema`, or dtypes
     by column name. `target` describes a restricted runtime.
 
-    A `ConversionError` names the step that cannot be converted, and why.
+    A `ConversionError` names every step that cannot be converted, and why.
     """
     wanted = _methods(model, methods)
     walk = Walk(Source(_as_sample(sample, model), schema), ROUTES)
-    results = walk.run(model, wanted)
+    try:
+        results = walk.run(model, wanted)
+    except ConversionError as error:
+        refused = support_on_sample(model, wanted, walk.source, ROUTES).refused
+        reasons = {step_name(step.path, step.kind): str(step.reason) for step in refused}
+        error.others = {step: why for step, why in reasons.items() if step != error.step}
+        raise
     proto = export(
         results,
         walk.source,
@@ -74,6 +81,20 @@ def convert(
     converted = Model(proto)
     converted.report = report
     return converted
+
+
+def supported(
+    model: Any, sample: Any = None, *, methods: Iterable[str] | str | None = None
+) -> Support:
+    """The route by which each step would be converted, or why it is refused.
+
+    With a sample, each converter is tried on its step, and no file is made or verified. Without
+    one, only classes are looked at, so the model need not be fitted.
+    """
+    if sample is None:
+        return support_by_class(model, ROUTES)
+    wanted = _methods(model, methods)
+    return support_on_sample(model, wanted, Source(_as_sample(sample, model)), ROUTES)
 
 
 def verify(model: Model | PathLike, original: Any, data: Any) -> Report:

@@ -10,15 +10,20 @@ class TabonnxError(Exception):
 
 
 class ConversionError(TabonnxError):
-    """A model cannot become a file that gives the same answers."""
+    """A model cannot become a file that gives the same answers.
+
+    `step` is the first step that is refused. `others` has the reason for each further one.
+    """
 
     def __init__(self, reason: str, *, step: str | None = None) -> None:
         super().__init__(reason)
         self.reason = reason
         self.step = step
+        self.others: dict[str, str] = {}
 
     def __str__(self) -> str:
-        return f"Cannot convert step {self.step}: {self.reason}" if self.step else self.reason
+        first = f"Cannot convert step {self.step}: {self.reason}" if self.step else self.reason
+        return "\n".join([first, *(f"Nor step {step}: {why}" for step, why in self.others.items())])
 
 
 class Declined(ConversionError):

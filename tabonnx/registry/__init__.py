@@ -1,4 +1,5 @@
 """Converters: declaring them, choosing one for a step, and walking a model with them."""
 
 from tabonnx.registry.converters import METHODS, converter
+from tabonnx.registry.support import StepSupport, Support
 from tabonnx.registry.walk import apply, example_of, sample_of

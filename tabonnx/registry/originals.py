@@ -29,6 +29,11 @@ def default_methods(model: Any) -> list[str]:
     return ["transform"] if "transform" in available else available[-1:]
 
 
+def is_list_of_arrays(result: Any) -> bool:
+    """As a model of several targets gives; a list of labels is one column."""
+    return isinstance(result, list) and all(getattr(part, "ndim", 0) for part in result)
+
+
 def call_original(model: Any, method: str, data: Any) -> Any:
     """On a copy, since a step may write to its input, and without its warnings about probes."""
     data = data.copy() if hasattr(data, "copy") else data

@@ -8,16 +8,22 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from tabonnx.errors import ConversionError, Declined
 from tabonnx.frame import Frame, Result
-from tabonnx.frame.export import evaluate
+from tabonnx.frame.export import evaluate, export
 from tabonnx.frame.source import Source
 from tabonnx.graph import Value
 from tabonnx.graph.checks import Check, collecting
 from tabonnx.metadata import Step, step_name
 from tabonnx.progress import advance
 from tabonnx.registry.converters import Convert, converters_for
-from tabonnx.registry.originals import call_original, kind_of
+from tabonnx.registry.originals import call_original, is_list_of_arrays, kind_of
+from tabonnx.registry.stand_ins import stand_in
+from tabonnx.runtime.model import Model
+
+NO_CONVERTER = "there is no converter for it."
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Visit:
     model: Any
     given: Frame
     result: Result
+    refusal: ConversionError | None = None  # if set, the result is a stand-in
 
     @property
     def frames(self) -> list[Frame]:
@@ -67,10 +74,23 @@ def sample_of(X: Frame) -> Any:
     return evaluate(X, source, source.sample)
 
 
+def example_tensors(values: Sequence[Value]) -> list[np.ndarray]:
+    """What the graph computes for these matrices on the same rows."""
+    source = _walk.get().source
+    frames = {f"example {i}": Frame.of(value) for i, value in enumerate(values)}
+    model = Model(export(frames, source), threads=1, engine="onnxruntime")
+    return list(model.run(source.frame.example).values())
+
+
 class Walk:
-    def __init__(self, source: Source, routes: Sequence[Route]) -> None:
+    """With `past_refusals`, it finds every step that is refused, and its results are of no use."""
+
+    def __init__(
+        self, source: Source, routes: Sequence[Route], *, past_refusals: bool = False
+    ) -> None:
         self.source = source
         self.routes = routes
+        self.past_refusals = past_refusals
         self.checks: list[Check] = []
         self.visits: list[Visit] = []  # inner steps before the steps that hold them
         # The keys are ids, so the entries keep their objects alive.
@@ -100,7 +120,12 @@ class Walk:
                     route, result = self._convert(model, X, method)
             except ConversionError as error:
                 error.step = error.step or label
-                raise
+                if not self.past_refusals or any(v.refusal is error for v in self.visits):
+                    raise
+                self._results[key] = self._refuse(
+                    Step(path, kind_of(model), method, "", ""), model, X, error
+                )
+                return self._results[key].result
             finally:
                 _path.reset(token)
             step = Step(path, kind_of(model), method, route, _fingerprint(result))
@@ -108,6 +133,16 @@ class Walk:
             self.visits.append(self._results[key])
             advance("steps")
         return self._results[key].result
+
+    def _refuse(self, step: Step, model: Any, X: Frame, refusal: ConversionError) -> Visit:
+        """Raises the refusal if the step has no result that later steps could be tried on."""
+        self.visits.append(Visit(step, model, X, [], refusal))
+        try:
+            result = stand_in(call_original(model, step.method, example_of(X)))
+        except Exception:
+            raise refusal from None
+        self.visits[-1] = replace(self.visits[-1], result=result)
+        return self.visits[-1]
 
     def _convert(self, model: Any, X: Frame, method: str) -> tuple[str, Result]:
         given = replace(X, example=example_of(X))
@@ -118,7 +153,7 @@ class Walk:
                 f"its own {method} fails on the sample, with {type(error).__name__}: {error}"
             ) from error
         declined = []
-        for route, convert in self._candidates(model):
+        for route, convert in candidates(model, self.routes):
             before = len(self.checks), len(self.visits), dict(self._offers), dict(self._results)
             try:
                 key = id(model), id(X), route
@@ -135,18 +170,20 @@ class Walk:
                 raise ConversionError(
                     f"its converter failed, with {type(error).__name__}: {error}"
                 ) from error
-        reasons = " ".join(declined) or "there is no converter for it."
+        reasons = " ".join(declined) or NO_CONVERTER
         raise ConversionError(f"{reasons} You can declare one with @tabonnx.converter.")
 
-    def _candidates(self, model: Any) -> Iterator[tuple[str, Convert]]:
-        converters = converters_for(type(model))
-        for ours in (False, True):
-            for entry in converters:
-                if entry.built_in == ours:
-                    yield "tabonnx" if ours else "custom", entry.convert
-            for route in self.routes:
-                if route.before_ours != ours and (convert := route.find(model)):
-                    yield route.name, convert
+
+def candidates(model: Any, routes: Sequence[Route]) -> Iterator[tuple[str, Convert]]:
+    """The ways to convert a step, in the order in which they are tried."""
+    converters = converters_for(type(model))
+    for ours in (False, True):
+        for entry in converters:
+            if entry.built_in == ours:
+                yield "tabonnx" if ours else "custom", entry.convert
+        for route in routes:
+            if route.before_ours != ours and (convert := route.find(model)):
+                yield route.name, convert
 
 
 def _pick(offer: Any, method: str, real: Any) -> Result:
@@ -154,7 +191,7 @@ def _pick(offer: Any, method: str, real: Any) -> Result:
     if method not in results:
         raise Declined(f"its converter has no {method}; `methods=` can leave that out.")
     result = results[method]() if callable(results[method]) else results[method]
-    if isinstance(real, list) and all(getattr(part, "ndim", 0) for part in real):
+    if is_list_of_arrays(real):
         return [Frame.of(part).like(own) for part, own in zip(result, real, strict=True)]
     return Frame.of(result).like(real)
 

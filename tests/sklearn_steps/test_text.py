@@ -24,7 +24,8 @@ from tabonnx import ConversionError, InputError
 
 WORDS = """
     parcel Parcel LATE late the The was of and a I box refund x2 42 snake_case don't e-mail #tag
-    mañana MAÑANA Größe GRÖSSE ÉTÉ été e\u0301te\u0301 İstanbul ıI груз ГРУЗ ﬁne Ⅻ ½ 東京 한국 \u212am 𝐁old 🙂
+    mañana MAÑANA Größe GRÖSSE ÉTÉ été e\u0301te\u0301 İstanbul ıI груз ГРУЗ
+    ﬁne Ⅻ ½ 東京 한국 \u212am 𝐁old 🙂
 """
 GREEK = ["ΟΔΟΣ", "οδος", "οδοσ", "ΣΟΦΟΣ", "Σ", "ΑΣ'", "Α.Σ", "ΑΣ\u0301Α", "ΑΣΣ", "ΑΣ.Σ"]
 BETWEEN = [" ", " ", " ", ", ", "  ", "\n", "!", "-", "'", "\u00a0", " \t", "\0", "\u2028", ""]

@@ -1,4 +1,4 @@
-"""Counts a vocabulary's terms in one pass over the bytes of each text; see `graph/term_states.py`."""
+"""Counts a vocabulary's terms in one pass over each text; see `graph/term_states.py`."""
 
 from __future__ import annotations
 

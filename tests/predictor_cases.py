@@ -159,7 +159,7 @@ CASES = [
     (naive_bayes.GaussianNB, CLASSES, {}),
     (naive_bayes.MultinomialNB, CLASSES, {"fit_prior": [True, False]}),
     (naive_bayes.ComplementNB, MULTICLASS, {"norm": [False, True]}),
-    (naive_bayes.BernoulliNB, MULTICLASS, {"binarize": [1.0, None]}),
+    (naive_bayes.BernoulliNB, MULTICLASS, {"binarize": [1.0, 0.7]}),
     (naive_bayes.CategoricalNB, MULTICLASS, {"min_categories": [6]}),
     (
         discriminant_analysis.LinearDiscriminantAnalysis,

@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
+from sklearn.compose import make_column_transformer
 from sklearn.metrics import pairwise_distances
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, RadiusNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 import tabonnx
@@ -61,6 +62,16 @@ def test_repeated_rows_of_a_wide_table(weights):
     y = np.random.default_rng(0).integers(0, 3, len(X))
     model = KNeighborsClassifier(weights=weights).fit(X, y)
     assert_same(model, X, measurements(200, 40, seed=1)[0])
+
+
+def test_a_wide_one_hot():
+    columns = make_column_transformer(
+        (OneHotEncoder(handle_unknown="ignore"), [0]), remainder="passthrough", sparse_threshold=0
+    )
+    (X, y), test = measurements(600, 3), measurements(300, 3, seed=1)[0]
+    X[:, 0], test[:, 0] = (10 * X[:, 0]).round(), (14 * test[:, 0]).round()
+    model = make_pipeline(columns, StandardScaler(), KNeighborsRegressor()).fit(X, y)
+    assert_same(model, X[:30], test)
 
 
 @pytest.mark.parametrize(

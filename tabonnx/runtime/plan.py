@@ -30,6 +30,8 @@ ENGINES = ("auto", "onnxruntime", "numba")
 
 _CHUNK_ROWS = 16_384
 _CHUNK_BYTES = 16 << 20
+# A hidden layer or a kernel is many times as wide as its table, and is fastest in the cache.
+_WIDENING, _CACHED_CHUNK_BYTES = 6, 2 << 20
 _FEWEST_ROWS_FOR_A_THREAD = 2_048
 # Rows times trees. Loading the kernel takes about as long as onnxruntime needs for the first;
 # the second is where a loaded kernel makes up for the extra stages.
@@ -74,7 +76,10 @@ class Plan:
         distinct = {id(ensemble.node): ensemble for ensemble in ensembles.values()}.values()
         self._n_trees = sum(ensemble.n_trees for ensemble in distinct)
         self._shares_trees = sum(ensemble.n_splits for ensemble in distinct) > _MOST_SPLITS_TO_COPY
-        self._chunk_rows = int(np.clip(_CHUNK_BYTES // max(metadata.row_bytes, 1), 16, _CHUNK_ROWS))
+        cells = sum(field.width or 1 for field in metadata.inputs)
+        widens = not ensembles and not counters and metadata.row_bytes > _WIDENING * 8 * cells
+        room = _CACHED_CHUNK_BYTES if widens else _CHUNK_BYTES
+        self._chunk_rows = int(np.clip(room // max(metadata.row_bytes, 1), 16, _CHUNK_ROWS))
         self._work_done = 0
         self._programs: dict[Any, Program] = {}
         self._sources: dict[str, tuple[str, np.ndarray | None]] = {}

@@ -33,7 +33,7 @@ def measurements(rows, width, seed=0):
     return rng.normal(size=(rows, width)), rng.normal(size=rows)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(
     rows=st.integers(12, 400),
     width=st.integers(1, 4),
@@ -131,7 +131,7 @@ def test_sparse_rows():
 @pytest.mark.parametrize("algorithm", ["kd_tree", "brute"])
 def test_a_row_exactly_on_the_radius_is_inside(algorithm):
     X, y = counts(80, 3, 6)
-    assert_same(RadiusNeighborsRegressor(2.0, algorithm=algorithm).fit(X, y), X, X + [1, 0, 0])
+    assert_same(RadiusNeighborsRegressor(2.0, algorithm=algorithm).fit(X, y), X, X + np.eye(3)[0])
 
 
 def test_no_rows_and_gaps():

@@ -21,6 +21,7 @@ from tabonnx.graph import Value
 _WIDEST_DENSE = 100
 # Past this size, the rounding of |x|² - 2xy + |y|² shows in an exponential.
 _LARGEST_EXPANDED = 1e4
+_MOST_CELLS = 100_000_000
 _ALIASES = {
     "l2": "euclidean",
     "l1": "manhattan",
@@ -41,6 +42,11 @@ _BOOLEAN: dict[str, Callable[[Value, Value, int], Value]] = {
 
 
 def dense(Y: Any) -> np.ndarray:
+    if hasattr(Y, "toarray") and Y.shape[0] * Y.shape[1] > _MOST_CELLS:
+        raise ConversionError(
+            f"it keeps {Y.shape[0]:,} sparse rows of {Y.shape[1]:,} columns, and a file holds them "
+            f"dense, up to {_MOST_CELLS:,} cells. Fit it on fewer rows or columns."
+        )
     return np.asarray(Y.toarray() if hasattr(Y, "toarray") else Y, np.float64)
 
 
@@ -58,7 +64,7 @@ def products(X: Frame, Y: Any, bias: Any = None) -> Value:
 def squared_norms(X: Frame) -> Value:
     """`[N]`."""
     columns = _floats(X)
-    if len(columns) > _WIDEST_DENSE and any(column.choices for column in columns):
+    if len(columns) > _WIDEST_DENSE and (X.is_sparse or any(column.choices for column in columns)):
         return graph.linear([column * column for column in columns], np.ones(len(columns)))
     return graph.op("ReduceSumSquare", graph.matrix(columns), [1], keepdims=0)
 

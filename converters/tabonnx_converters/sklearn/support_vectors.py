@@ -73,7 +73,7 @@ def support_vector_classifier(model: Any, X: Frame) -> dict[str, Any]:
 def kernel_ridge(model: Any, X: Frame) -> dict[str, Any]:
     options = {"gamma": model.gamma, "degree": model.degree, "coef0": model.coef0}
     if model.kernel == "linear":
-        weights = pairwise.dense(model.X_fit_).T @ model.dual_coef_
+        weights = model.X_fit_.T @ model.dual_coef_
         return {"predict": graph.linear(X.finite().values, weights)}
     similarities = pairwise.kernel(X.finite(), model.X_fit_, model.kernel, **options)
     return {"predict": similarities @ model.dual_coef_}
@@ -105,7 +105,7 @@ def _kernel_sums(model: Any, X: Frame, part: slice, weights: np.ndarray) -> Valu
         return graph.linear(X.take(model.support_[part]).values, weights)
     if not len(weights):
         return graph.linear([], weights)
-    vectors = pairwise.dense(model.support_vectors_[part])
+    vectors = model.support_vectors_[part]
     if model.kernel == "linear":
         return graph.linear(X.values, vectors.T @ weights)
     options = {"gamma": model._gamma, "degree": model.degree, "coef0": model.coef0}

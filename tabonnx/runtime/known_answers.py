@@ -27,6 +27,8 @@ def as_table(metadata: Metadata, rows: Mapping[str, list[Any]]) -> Table:
 
 def _column(cells: list[Any], field: Field) -> Any:
     tensor = np.array(cells, field.dtype)
+    if field.width is not None:
+        tensor = tensor.reshape(len(cells), field.width)  # there may be no rows
     if field.unit:
         tensor = tensor.view(f"{field.kind}64[{field.unit}]")
     return pd.Series(tensor).dt.tz_localize("UTC") if field.zone else tensor

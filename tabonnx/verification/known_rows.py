@@ -34,8 +34,6 @@ def store_known_answers(proto: onnx.ModelProto, plan: Plan, walk: Walk) -> None:
     tensors = {field.name: candidates(field) for field in plan.metadata.inputs}
     table = as_table(plan.metadata, {name: tensor.tolist() for name, tensor in tensors.items()})
     kept = np.flatnonzero(plan.rejected(table) < 0)[:_KEPT]
-    if not len(kept):
-        return
     rows = {name: tensor[kept].tolist() for name, tensor in tensors.items()}
     metadata = replace(plan.metadata, known_rows=rows, known_answers=answers(plan, rows))
     metadata.write(proto)

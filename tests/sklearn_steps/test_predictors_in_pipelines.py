@@ -12,6 +12,7 @@ from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.impute import SimpleImputer
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
@@ -61,7 +62,10 @@ def encoded(last, sparse=False):
         (KMeans(4, random_state=0), True),
         (ensemble.IsolationForest(n_estimators=5, random_state=0), True),
         (ensemble.AdaBoostClassifier(n_estimators=5, random_state=0), True),
-        (ensemble.BaggingClassifier(LogisticRegression(), 2, max_features=0.6, random_state=0), True),
+        (
+            ensemble.BaggingClassifier(LogisticRegression(), 2, max_features=0.6, random_state=0),
+            True,
+        ),
         (ensemble.StackingClassifier([("svc", SVC())], passthrough=True, cv=2), True),
         (multiclass.OneVsOneClassifier(LogisticRegression()), True),
     ],
@@ -153,6 +157,12 @@ def test_a_kernel_given_as_the_table(model):
 def test_a_narrow_kernel_on_unscaled_columns():
     rows = np.random.default_rng(0).normal(size=(120, 2)) + np.repeat([[0], [1e6]], 60, axis=0)
     assert_same(SVC(gamma=1.0).fit(rows, GRADES[:120]), rows, rows + 0.1)
+
+
+@pytest.mark.parametrize(("size", "tolerance"), [(1, 1e-9), (1000, 1e-5)])
+def test_the_report_shows_when_the_original_has_few_digits(size, tolerance):
+    rows = size * np.random.default_rng(0).gamma(2, size=(200, 3))
+    assert assert_same(KernelRidge().fit(rows, AMOUNT), rows).report.tolerance == tolerance
 
 
 def test_processes_of_pairs_have_labels_only():

@@ -9,7 +9,7 @@ from sklearn import cluster
 
 from tabonnx import Frame, converter, graph
 from tabonnx.graph import Value
-from tabonnx_converters.sklearn import pairwise
+from tabonnx_converters.sklearn import noisy_answers, pairwise
 
 
 @converter(cluster.KMeans, cluster.MiniBatchKMeans, cluster.MeanShift, cluster.AffinityPropagation)
@@ -29,7 +29,9 @@ def birch(model: Any, X: Frame) -> dict[str, Any]:
     labels = np.asarray(model.subcluster_labels_, np.int64)
     return {
         "predict": graph.take(labels, pairwise.nearest(X, centres)),
-        "transform": lambda: pairwise.with_half_precision(pairwise.distances(X, centres), centres),
+        "transform": lambda: noisy_answers.expanded_distances(
+            pairwise.distances(X, centres), centres
+        ),
     }
 
 
@@ -54,4 +56,4 @@ def _to_centres(model: Any, X: Frame) -> Value:
     """The centre of a cluster of one is a fitted row."""
     centres = model.cluster_centers_
     sizes = np.bincount(getattr(model, "labels_", []), minlength=len(centres))
-    return pairwise.with_half_precision(pairwise.distances(X, centres), centres[sizes == 1])
+    return noisy_answers.expanded_distances(pairwise.distances(X, centres), centres[sizes == 1])

@@ -12,6 +12,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessR
 from tabonnx import Frame, converter, graph
 from tabonnx.graph import Value
 from tabonnx_converters.classifiers import best_label, both_classes
+from tabonnx_converters.sklearn import noisy_answers
 from tabonnx_converters.sklearn.gaussian_kernels import covariance, variance
 from tabonnx_converters.sklearn.members import as_array, delegated
 
@@ -19,6 +20,7 @@ from tabonnx_converters.sklearn.members import as_array, delegated
 @converter(GaussianProcessRegressor)
 def process_regressor(model: Any, X: Frame) -> dict[str, Any]:
     means = covariance(model.kernel_, X.finite(), model.X_train_) @ model.alpha_
+    means = noisy_answers.kernel_sums(means, model.kernel_, model.X_train_, model.alpha_)
     return {"predict": means * model._y_train_std + model._y_train_mean}
 
 

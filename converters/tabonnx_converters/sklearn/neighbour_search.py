@@ -15,7 +15,7 @@ import numpy as np
 
 from tabonnx import ConversionError, Frame, graph
 from tabonnx.graph import Value
-from tabonnx_converters.sklearn import neighbour_ties, pairwise
+from tabonnx_converters.sklearn import neighbour_ties, noisy_answers, pairwise
 from tabonnx_converters.sklearn.neighbour_screening import Coded, coded_columns, screen
 from tabonnx_converters.sklearn.neighbour_ties import Index, pick, take_columns
 
@@ -86,7 +86,7 @@ def _stored_distances(X: Frame) -> Frame:
 
 def _distances(index: Index, reduced: Value) -> Value:
     distances = pairwise.from_reduced(reduced, index.metric, **index.params)
-    return pairwise.with_half_precision(distances, index.points) if index.expands else distances
+    return noisy_answers.expanded_distances(distances, index.points) if index.expands else distances
 
 
 def _search(

@@ -153,16 +153,6 @@ def distances(X: Frame, Y: Any, metric: Any = "euclidean", **params: Any) -> Val
     return from_reduced(reduced, metric, **params)
 
 
-def with_half_precision(distances: Value, points: np.ndarray) -> Value:
-    """For distances that scikit-learn expands as `|x|² - 2xy + |y|²`, to points that are rows.
-
-    From a row to its own copy it gets the root of a rounding error, which changes with the size of
-    the batch. Its answer then has the digits of a float32, unless all are whole numbers.
-    """
-    distances.single |= bool((points != np.round(points)).any())
-    return distances
-
-
 def reduced_distances(X: Frame, Y: Any, metric: Any, **params: Any) -> Value:
     """What scikit-learn ranks by: the distance before its last root, summed in the same order."""
     metric = metric_name(metric)

@@ -18,7 +18,7 @@ from tabonnx_converters.classifiers import (
     pair_votes,
     ranked_pair_votes,
 )
-from tabonnx_converters.sklearn import pairwise
+from tabonnx_converters.sklearn import noisy_answers, pairwise
 
 _LEAST_CHANCE = 1e-7
 
@@ -71,12 +71,13 @@ def support_vector_classifier(model: Any, X: Frame) -> dict[str, Any]:
 
 @converter(KernelRidge)
 def kernel_ridge(model: Any, X: Frame) -> dict[str, Any]:
-    options = {"gamma": model.gamma, "degree": model.degree, "coef0": model.coef0}
+    X, points, weights = X.finite(), model.X_fit_, model.dual_coef_
     if model.kernel == "linear":
-        weights = model.X_fit_.T @ model.dual_coef_
-        return {"predict": graph.linear(X.finite().values, weights)}
-    similarities = pairwise.kernel(X.finite(), model.X_fit_, model.kernel, **options)
-    return {"predict": similarities @ model.dual_coef_}
+        sums = graph.linear(X.values, points.T @ weights)
+    else:
+        options = {"gamma": model.gamma, "degree": model.degree, "coef0": model.coef0}
+        sums = pairwise.kernel(X, points, model.kernel, **options) @ weights
+    return {"predict": noisy_answers.kernel_sums(sums, model._get_kernel, points, weights)}
 
 
 def _margin(model: Any, X: Frame) -> Value:

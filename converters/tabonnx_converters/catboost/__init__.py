@@ -1,1 +1,3 @@
-"""CatBoost: its scikit-learn wrappers and its native booster."""
+"""CatBoost: its classifier, regressor and ranker, and the class that they derive from."""
+
+from tabonnx_converters.catboost import estimators

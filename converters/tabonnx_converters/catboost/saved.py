@@ -1,0 +1,42 @@
+"""A model's JSON form, and the hashes that CatBoost gives to labels."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import catboost
+import numpy as np
+
+
+def as_json(model: catboost.CatBoost, pool: catboost.Pool | None = None) -> dict[str, Any]:
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / "model.json"
+        model.save_model(str(path), format="json", pool=pool)
+        return json.loads(path.read_bytes())
+
+
+def hashes_of(labels: Sequence[Any]) -> np.ndarray:
+    """As signed 32-bit numbers. CatBoost tells them only when it saves a model with a pool."""
+    found: dict[str, int] = {}
+    spellings = [str(label) for label in labels]
+    # It lists one label for each hash, so labels that collide take another turn.
+    while rest := [[spelling] for spelling in spellings if spelling not in found]:
+        saved = as_json(_smallest_model(), catboost.Pool(rest, cat_features=[0], thread_count=1))
+        listed = {e["value"]: e["hash"] for e in saved["features_info"]["cat_features_hash"]}
+        if not any(spelling in listed for (spelling,) in rest):
+            raise ValueError(f"CatBoost gives no hash for the label {rest[0][0]!r}")
+        found |= listed
+    return np.array([found[spelling] for spelling in spellings], np.uint32).view(np.int32)
+
+
+@cache
+def _smallest_model() -> catboost.CatBoost:
+    model = catboost.CatBoostRegressor(
+        iterations=1, depth=1, thread_count=1, logging_level="Silent", allow_writing_files=False
+    )
+    return model.fit([["a"], ["b"]], [0, 1], cat_features=[0])

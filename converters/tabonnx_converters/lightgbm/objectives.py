@@ -1,0 +1,48 @@
+"""From raw scores to predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from tabonnx import Declined, graph
+from tabonnx.graph import Value
+from tabonnx_converters.lightgbm.saved import Saved
+
+
+def _identity(scores: Value) -> Value:
+    return scores
+
+
+LINKS: dict[str, Callable[[Value], Value]] = {
+    "regression": _identity,
+    "regression_l1": _identity,
+    "huber": _identity,
+    "fair": _identity,
+    "quantile": _identity,
+    "mape": _identity,
+    "lambdarank": _identity,
+    "rank_xendcg": _identity,
+    "custom": _identity,
+    "poisson": graph.exp,
+    "gamma": graph.exp,
+    "tweedie": graph.exp,
+    "binary": graph.expit,
+    "multiclassova": graph.expit,
+    "cross_entropy": graph.expit,
+    "cross_entropy_lambda": lambda scores: graph.log1p(graph.exp(scores)),
+    "multiclass": graph.softmax,
+}
+
+
+def predictions(saved: Saved, scores: Value) -> Value:
+    name, *words = saved.objective
+    if name not in LINKS:
+        raise Declined(f"its objective {name!r} is not known.")
+    options = dict(word.partition(":")[::2] for word in words)
+    if saved.averages:
+        scores = scores / saved.n_rounds
+    if (slope := float(options.get("sigmoid", 1))) != 1:
+        scores = scores * slope
+    if "sqrt" in options and LINKS[name] is _identity:
+        return scores * abs(scores)
+    return LINKS[name](scores)

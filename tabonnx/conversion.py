@@ -22,6 +22,7 @@ from tabonnx.registry.walk import Route, Walk
 from tabonnx.runtime.files import PathLike
 from tabonnx.runtime.model import Model, load
 from tabonnx.targets import Target, lower, overflow_checks
+from tabonnx.trace import find_traced
 from tabonnx.verification import (
     Report,
     check_conversion,
@@ -33,6 +34,7 @@ from tabonnx.verification import (
 ROUTES = (
     Route("registered", delegation.find_registered, before_ours=True),
     Route("skl2onnx", delegation.find_stock),
+    Route("traced", find_traced),
 )
 _LIBRARIES = ("tabonnx", "numpy", "pandas", "scikit-learn", "onnx", "onnxruntime")
 

@@ -54,10 +54,16 @@ def _entered(scope: Scope) -> Iterator[None]:
 
 
 @contextmanager
-def collecting(checks: list[Check], step: str) -> Iterator[None]:
+def collecting(checks: list[Check], step: str | None = None) -> Iterator[None]:
     """Add the checks that are made inside the block to `checks`, under the name of a step."""
-    with _entered(replace(_scope.get(Scope()), checks=checks, step=step)):
+    scope = _scope.get(Scope())
+    with _entered(replace(scope, checks=checks, step=scope.step if step is None else step)):
         yield
+
+
+def collected() -> list[Check]:
+    """The list that checks are being added to."""
+    return _scope.get().checks
 
 
 @contextmanager

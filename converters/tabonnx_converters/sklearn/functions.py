@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils import check_array
 
-from tabonnx import Declined, Frame, converter
+from tabonnx import Frame, converter, example_of
+from tabonnx.trace import trace
 
 
 @converter(FunctionTransformer)
 def function_transformer(model: FunctionTransformer, X: Frame) -> Frame:
-    if model.func is not None:
-        raise Declined("it runs a Python function.")
     if model.validate:
         X.finite()
-    return X
+        X = X.like(check_array(example_of(X), accept_sparse=model.accept_sparse))
+    return X if model.func is None else trace(model.func, X, **(model.kw_args or {}))

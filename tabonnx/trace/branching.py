@@ -1,0 +1,127 @@
+"""Python's `if` on one row's values: the function runs once for each path, and the results merge."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import reduce
+from operator import and_
+from typing import Any
+
+import numpy as np
+
+from tabonnx import graph
+from tabonnx.frame.numeric import NUMERIC
+from tabonnx.graph import Value
+from tabonnx.graph.checks import Check, collecting
+from tabonnx.trace.refusals import Raised, location_of, refuse
+from tabonnx.trace.values import Cell
+
+MOST_PATHS = 256
+_RAISES = object()
+
+
+@dataclass
+class _Path:
+    planned: list[bool]
+    taken: list[tuple[Value, bool]] = field(default_factory=list)
+
+    @property
+    def rows(self) -> Value:
+        return reduce(and_, [c if side else ~c for c, side in self.taken], graph.full(True))
+
+
+_path: ContextVar[_Path] = ContextVar("path")
+
+
+def branch(condition: Value) -> bool:
+    """Whether `condition` holds on the path that is being run."""
+    if (settled := graph.known(condition)) is not None:
+        return bool(settled)
+    if condition.node.op_type == "Not":
+        return not branch(condition.operand(0))
+    path = _path.get()
+    for earlier, side in path.taken:
+        if earlier.key == condition.key:
+            return side
+    depth = len(path.taken)
+    if depth >= MOST_PATHS:
+        _refuse_paths()
+    path.taken.append((condition, depth < len(path.planned) and path.planned[depth]))
+    return path.taken[-1][1]
+
+
+def raise_where(rows: Value, error: Exception) -> None:
+    """The original raises `error` on these rows, and traced code may catch it."""
+    if branch(rows):
+        raise Raised(error)
+
+
+def settle(value: Any) -> Any:
+    """A cell's own gap object on the path where it is missing; otherwise the value as it is.
+
+    NaN among floats needs no path of its own.
+    """
+    if not isinstance(value, Cell) or (value.gap is np.nan and value.column.kind in NUMERIC):
+        return value
+    return value.gap if branch(value.column.is_missing()) else value
+
+
+def raising(compute: Callable[[], Any], error: type[Exception] = ValueError) -> Any:
+    """`compute()` on cells, where a row that it rejects raises `error` instead."""
+    checks: list[Check] = []
+    with collecting(checks):
+        result = compute()
+    for check in checks:
+        for test in check.tests:
+            if check.original_raises:
+                raise_where(test.bad, error(check.reason))
+            else:
+                graph.reject(test.bad & _path.get().rows, check.reason, original_raises=False)
+    return result
+
+
+def explore(run: Callable[[], Any], merge: Callable[[Value, Any, Any], Any]) -> Any:
+    """The results of `run` on every path, joined by `merge(condition, if_true, if_false)`.
+
+    Rows whose path raises are rejected.
+    """
+    failures: list[Exception] = []
+    count = 0
+
+    def follow(planned: list[bool]) -> Any:
+        nonlocal count
+        count += 1
+        path = _Path(planned)
+        token = _path.set(path)
+        try:
+            if count > MOST_PATHS:
+                _refuse_paths()
+            result = run()
+        except Exception as error:
+            failures.append(error)
+            graph.reject(path.rows, f"the function raises {type(error).__name__}")
+            result = _RAISES
+        finally:
+            _path.reset(token)
+        for depth in reversed(range(len(planned), len(path.taken))):
+            other = follow([*(side for _, side in path.taken[:depth]), True])
+            if _RAISES is result or _RAISES is other:
+                result = other if result is _RAISES else result
+            else:
+                result = merge(path.taken[depth][0], other, result)
+        return result
+
+    result = follow([])
+    if result is _RAISES:
+        error = failures[0]
+        refuse(f"tracing it raises {type(error).__name__}: {error}.", at=location_of(error))
+    return result
+
+
+def _refuse_paths() -> None:
+    refuse(
+        f"the function has more than {MOST_PATHS} paths through its branches.",
+        "Split it into several, or write the conditions with `np.where` or `np.select`.",
+    )

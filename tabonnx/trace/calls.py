@@ -1,0 +1,206 @@
+"""Where each call made by traced code goes: to the table, to a converter, or into a traced copy."""
+
+from __future__ import annotations
+
+import builtins
+import inspect
+import logging
+import operator
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import lru_cache, partial, reduce
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabonnx.trace import estimators
+from tabonnx.trace.branching import settle
+from tabonnx.trace.isolation import Copies, is_library
+from tabonnx.trace.refusals import Raised, is_traced
+from tabonnx.trace.rewriting import rewrite
+from tabonnx.trace.standins import Method, StandIn, holds_stand_in, inward, outward, use
+from tabonnx.trace.table import ACCESSORS, OPERATIONS, name_of
+from tabonnx.trace.values import Cell
+
+# These look at their caller's frame, so nothing may come in between.
+_FRAME_READERS = (super, locals, globals, vars, dir, eval, exec)
+# These reach their arguments only through operators and attributes, which stand-ins see.
+_TRANSPARENT = {
+    id(getattr(builtins, name))
+    for name in (
+        "getattr hasattr setattr callable id list tuple dict zip enumerate iter next reversed slice"
+    ).split()  # noqa: SIM905
+} | {id(function) for function in (partial, operator.getitem, operator.setitem, operator.not_)}
+_STORING = ("append", "extend", "insert", "update", "setdefault", "__setitem__", "__setattr__")
+
+_copies: ContextVar[Copies] = ContextVar("copies")
+
+
+@contextmanager
+def isolated() -> Iterator[Copies]:
+    token = _copies.set(Copies())
+    try:
+        yield _copies.get()
+    finally:
+        _copies.reset(token)
+
+
+def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """`function(*args, **kwargs)`, as traced code makes the call."""
+    kind = type(function)
+    if issubclass(kind, StandIn | Method):
+        return function(*args, **kwargs)
+    if kind is partial:
+        return call(function.func, *function.args, *args, **{**function.keywords, **kwargs})
+    symbolic = holds_stand_in(args) or holds_stand_in(kwargs)
+    if symbolic and estimators.has_converter(function, args, kwargs):
+        return outward(estimators.convert(function, inward(args)))
+    if body := users_code(function):
+        result = enter(body, *args, **kwargs)
+        return outward(estimators.as_configured(function, inward(args), inward(result), result))
+    if function is pd.DataFrame and not args and not kwargs:  # columns will be assigned to it
+        return use("pandas.DataFrame")
+    if function is builtins.map:
+        return map(partial(call, args[0]), *args[1:])
+    if function is reduce:
+        return reduce(partial(call, args[0]), *args[1:])
+    if not symbolic:
+        return function(*args, **kwargs)
+    return _call_library(function, args, kwargs)
+
+
+def call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Call a function that was given to an operation, such as `pipe`, from that operation's rule."""
+    try:
+        return inward(call(function, *outward(args), **outward(kwargs)))
+    except Exception as error:
+        raise Raised(error) from None
+
+
+def enter(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Run a traced copy of a Python function or method."""
+    if isinstance(function, MethodType):
+        function, args = function.__func__, (function.__self__, *args)
+    function = estimators.undecorated(function)
+    if not is_traced(function.__code__) and (copies := _copies.get(None)):
+        code = function.__code__
+        function = copies.function(function, _traced_code(code, code.co_filename))
+    return function(*args, **kwargs)
+
+
+def users_code(function: Any) -> Any:
+    """The function or method that runs when `function` is called, unless it is a library's."""
+    if not isinstance(function, FunctionType | MethodType | type):
+        function = getattr(function, "__wrapped__", None) or function.__call__
+    plain = estimators.undecorated(getattr(function, "__func__", function))
+    own = isinstance(plain, FunctionType) and not is_library(plain.__globals__.get("__name__"))
+    return function if own else None
+
+
+def _call_library(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    owner, method = getattr(function, "__self__", None), getattr(function, "__name__", "")
+    if function in (print, warnings.warn) or _is_logging(function, owner):
+        return None
+    if name := name_of(function):
+        return use(name, *args, **kwargs)
+    if isinstance(function, np.vectorize):
+        return use("numpy.vectorize.__call__", function, *args, **kwargs)
+    if isinstance(function, type) and not is_library(function.__module__):
+        return _construct(function, args, kwargs)
+    stores = isinstance(owner, list | dict) and method in _STORING
+    is_error = isinstance(function, type) and issubclass(function, BaseException)
+    if id(function) in _TRANSPARENT or stores or is_error:
+        return function(*args, **kwargs)
+    if owner is not None and not isinstance(owner, ModuleType | type):
+        if f"{name_of(owner)}.{method}" in OPERATIONS:  # such as np.maximum.reduce
+            return use(f"{name_of(owner)}.{method}", *args, **kwargs)
+        return use(f"constant.{method}", owner, *args, **kwargs)
+    first = inward(args[0]) if args else None
+    unbound = getattr(function, "__qualname__", "").count(".") == 1  # such as str.lower
+    if unbound and getattr(first, "prefix", None) in ACCESSORS and hasattr(first.example, method):
+        return getattr(args[0], method)(*args[1:], **kwargs)
+    module = (getattr(function, "__module__", None) or "").lstrip("_")
+    return use(f"{module}.{method or type(function).__name__}".lstrip("."), *args, **kwargs)
+
+
+def _is_logging(function: Any, owner: Any) -> bool:
+    from_module = getattr(function, "__module__", None) == "logging"
+    return from_module or isinstance(owner, logging.Logger | logging.LoggerAdapter)
+
+
+def _construct(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if cls.__new__ is not object.__new__ or not inspect.isfunction(cls.__init__):
+        return cls(*args, **kwargs)
+    made = object.__new__(cls)
+    enter(cls.__init__, made, *args, **kwargs)
+    return made
+
+
+def _callee(function: Any) -> Any:
+    if not callable(function) or any(function is reader for reader in _FRAME_READERS):
+        return function
+    return partial(call, function)
+
+
+def _contains(item: Any, container: Any) -> bool:
+    if holds_stand_in(item) and not issubclass(type(container), StandIn):
+        return bool(use("constant.__contains__", container, item))
+    return item in container
+
+
+def _subscript(container: Any, key: Any) -> Any:
+    if holds_stand_in(key) and not issubclass(type(container), StandIn):
+        return use("constant.__getitem__", container, key)
+    return container[key]
+
+
+def _settled(value: Any) -> Any:
+    if type(value) is StandIn and isinstance(value._traced, Cell):
+        return outward(settle(value._traced))
+    return value
+
+
+def _identical(left: Any, right: Any) -> bool:
+    left, right = _settled(left), _settled(right)
+    for value, other in ((left, right), (right, left)):
+        if type(value) is StandIn and type(other) is bool:  # as in `flag is True`
+            return value.__class__ is bool and bool(value == other)
+    return left is right
+
+
+def _is_cell(value: Any) -> bool:
+    return type(value) is StandIn and isinstance(value._traced, Cell)
+
+
+def _format(convert: Any, value: Any, spec: str = "") -> Any:
+    if not issubclass(type(value), StandIn):
+        return format(convert(value) if convert else value, spec)
+    if not _is_cell(value):  # a message: it cannot become a label without being noticed
+        return repr(value)
+    value = call(convert, value) if convert else value
+    return call(format, value, spec) if spec else call(str, value)
+
+
+def _join(*parts: Any) -> Any:
+    return reduce(operator.add, parts) if holds_stand_in(parts) else "".join(parts)
+
+
+_HOOKS: dict[str, Any] = {
+    "callee": _callee,
+    "contains": _contains,
+    "identical": _identical,
+    "maybe_none": _settled,
+    "subscript": _subscript,
+    "format": _format,
+    "join": _join,
+}
+
+
+@lru_cache(maxsize=512)
+def _traced_code(code: CodeType, filename: str) -> CodeType:
+    """Equal code from two files needs two copies, since refusals name the file."""
+    return rewrite(code, _HOOKS)

@@ -1,0 +1,67 @@
+"""One trace: stand-ins in, frames out."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tabonnx.frame import Frame, Result
+from tabonnx.trace.calls import call, enter, isolated, users_code
+from tabonnx.trace.guards import with_guards
+from tabonnx.trace.refusals import location_of, place, refusals_as_errors, refuse, refuse_batch
+from tabonnx.trace.standins import inward, outward
+from tabonnx.trace.values import Data, Deferred, data_like
+
+
+def run(
+    function: Callable[..., Any],
+    X: Frame,
+    example: Any,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+) -> Result:
+    several = False
+
+    def once() -> list[Frame]:
+        nonlocal several
+        with isolated() as copies:
+            own = copies.of(function)
+            given = outward(data_like(example.copy(), X))
+            # Straight into its code: a converter may be tracing the very method that it converts.
+            start, target = (enter, body) if (body := users_code(own)) else (call, own)
+            result = inward(start(target, given, *copies.of(list(args)), **copies.of(kwargs)))
+        several = isinstance(result, list)
+        return [_as_frame(part, function) for part in (result if several else [result])]
+
+    with refusals_as_errors(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        if X.container == "polars":
+            refuse("it is given a Polars frame.", "Only pandas and NumPy code is traced.")
+        try:
+            frames = with_guards(once)
+        except Exception as error:
+            refuse(f"tracing it raises {type(error).__name__}: {error}.", at=location_of(error))
+    return frames if several else frames[0]
+
+
+def _as_frame(result: Any, function: Any) -> Frame:
+    if isinstance(result, Deferred):
+        result.refuse()
+    if not isinstance(result, Data):
+        code = getattr(function, "__code__", None)
+        refuse(
+            "its result is not a table that is made from the rows it was given.",
+            "Return a DataFrame, a Series or an array with one row for each of them.",
+            at=place(code, code.co_firstlineno) if code else "",
+        )
+    if result.kept:
+        refuse(
+            "it filters rows, so the result depends on which rows the batch holds.",
+            "A model answers every row: filter before scoring, or in `fit` alone.",
+            at=result.kept.at,
+        )
+    if result.axis:
+        refuse_batch("a transposed result")
+    return result.to_frame()

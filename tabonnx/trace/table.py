@@ -1,0 +1,194 @@
+"""The table of supported operations. Whatever is not in it is refused.
+
+A name is `Series.fillna`, `Series.str.lower`, `Series.str.__getitem__`, `DataFrame.loc.__setitem__`,
+`ndarray.sum`, `cell.lower` (on one value, inside `apply`), `constant.get` (a method of a real
+object, such as a dict, that is given traced arguments), `operator.add`, or the import path of a
+function, such as `pandas.cut`, `math.log` or `builtins.len`. An accessor exists once it has a name.
+"""
+
+from __future__ import annotations
+
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from operator import attrgetter
+from typing import Any, TypeVar
+
+from tabonnx import graph
+from tabonnx.errors import ConversionError
+from tabonnx.trace.refusals import REWRITE, Raised, refuse, stop
+from tabonnx.trace.values import Cell, Data, Deferred, examples, traced_in
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_MODULES = (
+    *("numpy", "pandas", "scipy", "sklearn", "operator", "builtins", "math", "re", "datetime"),
+    *("bisect", "copy", "functools", "statistics", "unicodedata"),
+)
+# These come from labels and types, so the original raises them on every batch.
+_ERRORS_OF_SHAPE = (KeyError, AttributeError, TypeError, IndexError)
+
+
+@dataclass(eq=False)
+class Call:
+    """One use of an operation. A rule that has a `call` parameter is given it."""
+
+    name: str
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any] = field(default_factory=dict)
+
+    @cached_property
+    def traced(self) -> list[Any]:
+        return traced_in([*self.args, *self.kwargs.values()])
+
+    @property
+    def method(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    @property
+    def style(self) -> str:
+        """Whose rules apply: those of "pandas", "numpy" or "python"."""
+        if any(isinstance(t, Data) and t.is_pandas for t in self.traced):
+            return "pandas"
+        plain = all(isinstance(t, Cell) and t.style == "python" for t in self.traced)
+        return "python" if plain and not self.name.startswith(("numpy", "scipy")) else "numpy"
+
+    @cached_property
+    def real(self) -> Any:
+        """What the real operation gives on the examples. Not for cells, which have none."""
+        return self.run(examples(self.args), examples(self.kwargs))
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """The real operation on other arguments."""
+        owner, _, path = self.name.partition(".")
+        try:
+            if owner in _MODULES:
+                return pkgutil.resolve_name(self.name)(*args, **kwargs)
+            member = attrgetter(path)(args[0])
+            return member if self.name in ATTRIBUTES else member(*args[1:], **kwargs)
+        except Exception as error:
+            on_cells = any(isinstance(t, Cell) for t in self.traced)
+            if on_cells or isinstance(error, _ERRORS_OF_SHAPE):
+                raise Raised(error) from None
+            refuse(f"`{self.name}` fails on the sample, with {type(error).__name__}: {error}.")
+
+
+@dataclass(frozen=True)
+class Rule:
+    function: Callable[..., Any]
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        return inspect.signature(self.function)
+
+    def __call__(self, call: Call, args: Iterable[Any], kwargs: dict[str, Any]) -> Any:
+        """NotImplemented for arguments that the function does not take."""
+        if "call" in self.signature.parameters:
+            kwargs = {**kwargs, "call": call}
+        try:
+            self.signature.bind(*args, **kwargs)
+        except TypeError:
+            return NotImplemented
+        return self.function(*args, **kwargs)
+
+
+OPERATIONS: dict[str, list[Rule]] = {}
+ATTRIBUTES: set[str] = set()
+ACCESSORS: set[str] = set()
+
+
+def operation(*names: str, attribute: bool = False) -> Callable[[F], F]:
+    """Declare a rule that takes the operation's own arguments, with `Traced` objects among them.
+
+    It may return NotImplemented, and the rule declared before it is tried. An `attribute` is read,
+    not called. `inplace=True` is dealt with before the rule is reached. A name may list several
+    owners or members, as in "Series|DataFrame.isna|isnull".
+    """
+
+    def declare(function: F) -> F:
+        for name in expand(names):
+            OPERATIONS.setdefault(name, []).insert(0, Rule(function))
+            ACCESSORS.add(name.rpartition(".")[0])
+            if attribute:
+                ATTRIBUTES.add(name)
+        _names_by_identity.cache_clear()
+        return function
+
+    return declare
+
+
+def expand(names: Iterable[str]) -> list[str]:
+    expanded = []
+    for name in names:
+        paths = [""]
+        for part in name.split("."):
+            paths = [f"{path}.{choice}" for path in paths for choice in part.split("|")]
+        expanded += [path[1:] for path in paths]
+    return expanded
+
+
+def name_of(function: Any) -> str | None:
+    """The name under which a library's function is in the table."""
+    return _names_by_identity().get(_identity(function), (None,))[0]
+
+
+def _identity(function: Any) -> Any:
+    owner = getattr(function, "__self__", None)  # a class method is a new object each time
+    return (id(owner), function.__name__) if isinstance(owner, type) else id(function)
+
+
+@cache
+def _names_by_identity() -> dict[Any, tuple[str, Any]]:
+    found: dict[Any, tuple[str, Any]] = {}
+    for name in OPERATIONS:
+        if name.partition(".")[0] in _MODULES:
+            with suppress(AttributeError, ImportError):  # not in this version of the library
+                function = pkgutil.resolve_name(name)
+                found.setdefault(_identity(function), (name, function))
+    return found
+
+
+def perform(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Run an operation of the table on `Traced` objects and constants."""
+    if "inplace" in kwargs and isinstance(args[0], Data) and kwargs.pop("inplace"):
+        result = perform(name, *args, **kwargs)
+        return result.refuse() if isinstance(result, Deferred) else args[0].become(result)
+    call = Call(name, args, kwargs)
+    kept = next((t.kept for t in call.traced if isinstance(t, Data)), None)
+    try:
+        with graph.only_where(kept.rows) if kept else nullcontext():
+            return _first_result(call)
+    except ConversionError as error:
+        if error.step:
+            stop(error)
+        refuse(f"in `{name}`, {error.reason}", "" if ". " in error.reason else REWRITE)
+    except Exception as error:
+        refuse(f"`{name}` is not supported like this ({type(error).__name__}: {error}).")
+
+
+def _first_result(call: Call) -> Any:
+    deferred = next((t for t in call.traced if isinstance(t, Deferred)), None)
+    if deferred and call.name not in _TAKE_DEFERRED:
+        if call.method in ("__setitem__", "__setattr__", "insert") or "out" in call.kwargs:
+            deferred.refuse()
+        return deferred
+    for rule in OPERATIONS.get(call.name, ()):
+        if (result := rule(call, call.args, call.kwargs)) is not NotImplemented:
+            return result
+    if deferred:
+        return deferred
+    name = call.name.removeprefix("builtins.").replace("cell.", "value.").replace("constant.", ".")
+    if call.name in OPERATIONS:
+        refuse(f"`{name}` is not supported with these arguments or column types.")
+    refuse(f"`{name}` is not a supported operation.")
+
+
+_TAKE_DEFERRED: set[str] = set()
+
+
+def takes_deferred(*names: str) -> None:
+    """The rules of these operations see `Deferred` arguments; any other just passes one on."""
+    _TAKE_DEFERRED.update(expand(names))

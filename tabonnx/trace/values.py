@@ -1,0 +1,222 @@
+"""What the tracer knows about each object that traced code holds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from tabonnx.frame import Column, Frame
+from tabonnx.frame.frame import describe
+from tabonnx.frame.integers import exact_if_large
+from tabonnx.graph import Value
+from tabonnx.trace.refusals import location, refuse, refuse_batch
+
+_SPECIMENS = {"float": 0.0, "integer": 0, "bool": False, "text": ""}
+
+
+class Traced:
+    """`prefix` starts the names of its operations in the table, as in Series.fillna.
+
+    `example` is the real object for some rows of the sample. It gives types and labels, and
+    traced code never sees it.
+    """
+
+    prefix = ""
+    example: Any = None
+    stand_in: Any = None  # the object that traced code holds
+
+    def attribute(self, name: str) -> Any:
+        """One that is not in the table; NotImplemented if there is none."""
+        return NotImplemented
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    """The rows that `df[mask]` keeps."""
+
+    rows: Value
+    at: str
+
+
+class Data(Traced):
+    """A DataFrame, a Series or an array.
+
+    `cells` has a `Column` for each position, and the example's shape with 1 along `axis`, the axis
+    of the rows. Arrays that are views of one another share it, as they share memory.
+    """
+
+    def __init__(
+        self, cells: np.ndarray, example: Any, axis: int = 0, kept: Filter | None = None
+    ) -> None:
+        self.cells, self.example, self.axis, self.kept = cells, example, axis, kept
+
+    @property
+    def prefix(self) -> str:  # type: ignore[override]
+        kinds = (pd.DataFrame, pd.Series, pd.Categorical)
+        return next((k.__name__ for k in kinds if isinstance(self.example, k)), "ndarray")
+
+    @property
+    def is_frame(self) -> bool:
+        return isinstance(self.example, pd.DataFrame)
+
+    @property
+    def is_pandas(self) -> bool:
+        return isinstance(self.example, pd.DataFrame | pd.Series)
+
+    @property
+    def columns(self) -> list[Column]:
+        return list(self.cells.flat)
+
+    @property
+    def column(self) -> Column:
+        if self.cells.size != 1:
+            refuse(f"one column is needed here, and there are {self.cells.size}.")
+        return self.cells.item()
+
+    def become(self, other: Data) -> None:
+        """As after an operation in place."""
+        self.cells, self.example, self.kept = other.cells.copy(), other.example, other.kept
+
+    def attribute(self, name: str) -> Any:
+        if self.is_frame and not hasattr(pd.DataFrame, name) and name in self.example.columns:
+            return self.labelled(name)
+        return NotImplemented
+
+    def labelled(self, label: Any) -> Data:
+        cells = self.cells[0, self.example.columns.get_indexer_for([label])]
+        example = self.example[label]
+        return Data(cells if example.ndim == 1 else cells[None], example, 0, self.kept)
+
+    def to_frame(self) -> Frame:
+        if self.axis != 0 or self.cells.ndim > 2:
+            refuse("the rows must lie along the first of one or two axes here.")
+        container, names, _ = describe(self.example)
+        return Frame(self.columns, names, container, self.example)
+
+
+class Cell(Traced):
+    """One value of one row, inside `apply` or `map`.
+
+    `gap` is the object that the original has where the value is missing, and `style` says whose
+    rules its arithmetic follows: those of "python" or of "numpy".
+    """
+
+    prefix = "cell"
+
+    def __init__(self, column: Column, gap: Any = np.nan, style: str = "python") -> None:
+        self.column, self.gap, self.style = column, gap, style
+
+    @property
+    def example(self) -> Any:  # type: ignore[override]
+        kind = self.column.kind
+        if self.column.holds_intervals:
+            return self.column.dtype.categories[0]
+        if kind in ("datetime", "timedelta"):
+            return pd.Timestamp(0) if kind == "datetime" else pd.Timedelta(0)
+        specimen = _SPECIMENS.get(kind, [])
+        return np.array(specimen)[()] if self.style == "numpy" and kind != "text" else specimen
+
+
+class Accessor(Traced):
+    """Such as `.str` or `.loc`. Its operations are given the owner."""
+
+    def __init__(self, owner: Traced, name: str) -> None:
+        self.owner = owner
+        self.prefix = f"{owner.prefix}.{name}"
+        self.example = getattr(owner.example, name)
+
+
+class Extent(Traced):
+    """The row count or the index of `data`: good for shaping new columns, but not as a value."""
+
+    def __init__(self, data: Data, prefix: str) -> None:
+        self.prefix, self.kept = prefix, data.kept
+        self.example = data.example.index if prefix == "Index" else data.example.shape[data.axis]
+
+
+class Deferred(Traced):
+    """A result that depends on other rows. It may be logged, and is refused once it is used."""
+
+    prefix = "deferred"
+
+    def __init__(self, what: str) -> None:
+        self.what, self.at = what, location()
+
+    def refuse(self) -> NoReturn:
+        refuse_batch(self.what, at=self.at)
+
+
+def data_like(real: Any, columns: Iterable[Column | Value], *operands: Any, axis: int = 0) -> Data:
+    """The result of an operation on `operands`, which gave `real` on their examples."""
+    columns = [c if isinstance(c, Column) else Column.of(c) for c in columns]
+    shape = (*real.shape[:axis], 1, *real.shape[axis + 1 :])
+    if np.prod(shape) != len(columns):
+        refuse_batch("the number of columns in the result")
+    dtypes = list(real.dtypes) if isinstance(real, pd.DataFrame) else [real.dtype] * len(columns)
+    held = [exact_if_large(c.held_as(dtype), real) for c, dtype in zip(columns, dtypes)]
+    return Data(objects(held).reshape(shape), real, axis, common_filter(operands))
+
+
+def objects(items: Sequence[Any]) -> np.ndarray:
+    return np.fromiter(items, object, len(items))
+
+
+def common_filter(operands: Any) -> Filter | None:
+    filters = [t.kept for t in traced_in(operands) if isinstance(t, Data | Extent)]
+    if len({kept and kept.rows.key for kept in filters}) > 1:
+        refuse_batch("a row filter", at=next(kept.at for kept in filters if kept))
+    return filters[0] if filters else None
+
+
+def require_aligned(operands: Any) -> None:
+    """pandas pairs rows by index, which is by position only where they have the same one."""
+    common_filter(operands)
+    indexes = [
+        t.example.index if isinstance(t, Data) else t.example
+        for t in traced_in(operands)
+        if t.prefix in ("DataFrame", "Series", "Index")
+    ]
+    if not all(index.equals(indexes[0]) for index in indexes[1:]):
+        refuse(
+            "it pairs rows that have the caller's index with rows that were numbered anew, "
+            "so its result depends on the index.",
+            "Pass `index=df.index` where the Series or DataFrame is made.",
+        )
+
+
+def nested_map(function: Callable[[Any], Any], kind: type, content: Any) -> Any:
+    """`content` with `function` applied to each `kind` in its lists, tuples, dicts and slices."""
+    if issubclass(type(content), kind):
+        return function(content)
+    if not any(True for _ in nested(kind, content)):
+        return content
+    if issubclass(type(content), dict):
+        return {key: nested_map(function, kind, item) for key, item in content.items()}
+    if type(content) is slice:
+        return slice(*nested_map(function, kind, (content.start, content.stop, content.step)))
+    items = [nested_map(function, kind, item) for item in content]
+    return content._make(items) if hasattr(content, "_make") else type(content)(items)
+
+
+def nested(kind: type, content: Any, depth: int = 5) -> Iterator[Any]:
+    own = type(content)  # not isinstance, which a stand-in answers as its example would
+    if issubclass(own, kind):
+        yield content
+    elif own is slice:
+        yield from nested(kind, (content.start, content.stop, content.step), depth)
+    elif depth and issubclass(own, list | tuple | dict):
+        for item in content.values() if issubclass(own, dict) else content:
+            if type(item) not in (str, int, float):
+                yield from nested(kind, item, depth - 1)
+
+
+def traced_in(content: Any) -> list[Any]:
+    return list(nested(Traced, content))
+
+
+def examples(content: Any) -> Any:
+    return nested_map(lambda traced: traced.example, Traced, content)

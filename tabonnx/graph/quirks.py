@@ -8,6 +8,7 @@ import numpy as np
 
 from tabonnx.graph.elementwise import unfolded
 from tabonnx.graph.forest import Forest
+from tabonnx.graph.functions import reshape, unsqueeze
 from tabonnx.graph.values import Value, constant
 from tabonnx.schema import FLOAT64, INT64
 
@@ -19,6 +20,11 @@ NEVER_A_CODE = -99
 def rewrite(value: Value) -> Value | None:
     """Another way to compute `value`, if its own would come out wrong."""
     op_type = value.node.op_type
+    if op_type == "MatMul" and [len(value.operand(i).shape) for i in (0, 1)] == [2, 1]:
+        # The optimiser moves a Transpose into a product, which is wrong if that is with a vector.
+        vector = value.operand(1)
+        column = unsqueeze(vector, 1) if vector.array is None else vector.array[:, None]
+        return reshape(value.operand(0) @ column, value.shape)
     if op_type not in ("Add", "Sub", "Mul", "Div") or value.node.attributes:
         return None
     left, right = value.operand(0), value.operand(1)

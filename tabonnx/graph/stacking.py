@@ -57,7 +57,8 @@ def matrix(columns: Sequence[Value]) -> Value:
 def _starts_from_matrix(column: Value) -> bool:
     while column.node.op_type in OPERATORS:
         column = next(v for v in column.node.inputs if v is not None and v.array is None)
-    return origin(column) is not None
+    place = origin(column)
+    return place is not None and place[0].node.op_type != "Transpose"
 
 
 class _Stacker:

@@ -88,6 +88,16 @@ def test_reductions(name):
     assert_close(run(getattr(graph, name), rows), want)
 
 
+def test_joined_transposes_times_a_vector():
+    def product(X):
+        stacked = graph.transpose(X)
+        parts = [graph.transpose(graph.exp(stacked)), graph.transpose(-stacked)]
+        return graph.concat(parts) @ weights
+
+    X, weights = np.random.default_rng(0).random((5, 3)), np.arange(6.0)
+    assert_close(run(product, X), np.hstack([np.exp(X), -X]) @ weights)
+
+
 KNOTS = st.lists(st.integers(-6, 6).map(float), min_size=1, max_size=20).map(sorted)
 AROUND_KNOTS = np.append(np.arange(-7, 7, 0.25), [np.inf, -np.inf, np.nan])
 

@@ -65,6 +65,13 @@ def test_beside_encoded_text_and_before_a_model(step, model):
     assert_same(make_pipeline(columns, model()).fit(X, Y), X, TEST)
 
 
+def test_two_expansions_side_by_side_before_a_linear_model():
+    columns = make_column_transformer(
+        (pre.SplineTransformer(), ["price", "weight"]), (pre.PolynomialFeatures(), ["units"])
+    )
+    assert_same(make_pipeline(columns, Ridge()).fit(X, Y), X, TEST)
+
+
 @pytest.mark.parametrize(
     "steps",
     [

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -105,3 +106,31 @@ def fill_gaps(column: Column, other: Any) -> Column:
         if column.kind != "float" or not is_number(other):
             return column.fill(other)
     return where(column.is_missing(), other, column)
+
+
+@dataclass(frozen=True, eq=False)
+class Fork:
+    """A choice whose sides are columns, constants or further choices."""
+
+    rows: Value
+    if_true: Any
+    if_false: Any
+
+
+def resolve(tree: Any) -> Column:
+    """The column that a tree of choices gives. A choice among words stays a table of them."""
+    words: dict[Any, int] = {}
+
+    def fold(node: Any, leaf: Callable[[Any], Any], choose: Callable[..., Any]) -> Any:
+        if not isinstance(node, Fork):
+            return leaf(node)
+        return choose(
+            node.rows, fold(node.if_true, leaf, choose), fold(node.if_false, leaf, choose)
+        )
+
+    leaves = fold(tree, lambda leaf: [leaf], lambda rows, a, b: a + b)
+    constant = all(isinstance(x, str) or (not isinstance(x, Column) and is_gap(x)) for x in leaves)
+    if not constant or len(leaves) < 3 or not any(isinstance(leaf, str) for leaf in leaves):
+        return as_column(fold(tree, lambda leaf: leaf, where))
+    code = fold(tree, lambda x: words.setdefault(None if is_gap(x) else x, len(words)), graph.where)
+    return Column.from_labels(pd.Series(list(words), dtype=object), code)

@@ -1,4 +1,4 @@
-"""Python's `if` on one row's values: the function runs once for each path, and the results merge."""
+"""Python's `if` on one row's values: the code runs once for each path, and the results merge."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from tabonnx import graph
 from tabonnx.frame.numeric import NUMERIC
 from tabonnx.graph import Value
 from tabonnx.graph.checks import Check, collecting
-from tabonnx.trace.refusals import Raised, location_of, refuse
-from tabonnx.trace.values import Cell
+from tabonnx.trace.refusals import Raised, refuse, refuse_batch
+from tabonnx.trace.values import Cell, Data
 
 MOST_PATHS = 256
 _RAISES = object()
@@ -26,6 +26,8 @@ _RAISES = object()
 class _Path:
     planned: list[bool]
     taken: list[tuple[Value, bool]] = field(default_factory=list)
+    is_whole_function: bool = False
+    looped_over: Data | None = None
 
     @property
     def rows(self) -> Value:
@@ -50,6 +52,22 @@ def branch(condition: Value) -> bool:
         _refuse_paths()
     path.taken.append((condition, depth < len(path.planned) and path.planned[depth]))
     return path.taken[-1][1]
+
+
+def start_loop(data: Data) -> None:
+    """Traced code begins to loop over the rows of `data`."""
+    path = _path.get()
+    if data.kept:
+        refuse_batch("a loop over some of the rows")
+    path.looped_over = data
+
+
+def looped_over() -> Data | None:
+    return _path.get().looped_over
+
+
+def in_apply() -> bool:
+    return not _path.get().is_whole_function
 
 
 def raise_where(rows: Value, error: Exception) -> None:
@@ -82,10 +100,12 @@ def raising(compute: Callable[[], Any], error: type[Exception] = ValueError) -> 
     return result
 
 
-def explore(run: Callable[[], Any], merge: Callable[[Value, Any, Any], Any]) -> Any:
+def explore(
+    run: Callable[[], Any], merge: Callable[[Value, Any, Any], Any], *, whole: bool = False
+) -> Any:
     """The results of `run` on every path, joined by `merge(condition, if_true, if_false)`.
 
-    Rows whose path raises are rejected.
+    Rows whose path raises are rejected. If every path does, the first error is raised.
     """
     failures: list[Exception] = []
     count = 0
@@ -93,7 +113,7 @@ def explore(run: Callable[[], Any], merge: Callable[[Value, Any, Any], Any]) -> 
     def follow(planned: list[bool]) -> Any:
         nonlocal count
         count += 1
-        path = _Path(planned)
+        path = _Path(planned, is_whole_function=whole)
         token = _path.set(path)
         try:
             if count > MOST_PATHS:
@@ -115,8 +135,7 @@ def explore(run: Callable[[], Any], merge: Callable[[Value, Any, Any], Any]) -> 
 
     result = follow([])
     if result is _RAISES:
-        error = failures[0]
-        refuse(f"tracing it raises {type(error).__name__}: {error}.", at=location_of(error))
+        raise failures[0]
     return result
 
 

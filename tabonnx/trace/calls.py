@@ -30,11 +30,9 @@ from tabonnx.trace.values import Cell
 _FRAME_READERS = (super, locals, globals, vars, dir, eval, exec)
 # These reach their arguments only through operators and attributes, which stand-ins see.
 _TRANSPARENT = {
-    id(getattr(builtins, name))
-    for name in (
-        "getattr hasattr setattr callable id list tuple dict zip enumerate iter next reversed slice"
-    ).split()  # noqa: SIM905
-} | {id(function) for function in (partial, operator.getitem, operator.setitem, operator.not_)}
+    *map(id, (getattr, hasattr, setattr, callable, id, list, tuple, dict, slice, partial)),
+    *map(id, (zip, enumerate, iter, next, reversed, operator.getitem, operator.setitem)),
+}
 _STORING = ("append", "extend", "insert", "update", "setdefault", "__setitem__", "__setattr__")
 
 _copies: ContextVar[Copies] = ContextVar("copies")
@@ -74,7 +72,7 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Call a function that was given to an operation, such as `pipe`, from that operation's rule."""
+    """Call a function that was given to an operation, such as `pipe`, from its rule."""
     try:
         return inward(call(function, *outward(args), **outward(kwargs)))
     except Exception as error:

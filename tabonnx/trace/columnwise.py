@@ -62,8 +62,9 @@ def columnwise(
 def on_columns(name: str, call: Call, /, *args: Any, **kwargs: Any) -> Any:
     """The first result of the rules of `name`, for arguments that are columns and constants."""
     kinds = [kind_of(operand) for operand in args]
-    for wanted, rule in _RULES.get(name, ()):
-        if wanted is None or wanted.intersection(kinds):
+    categories = any(isinstance(getattr(o, "dtype", None), pd.CategoricalDtype) for o in args)
+    for wanted, rule in sorted(_RULES.get(name, ()), key=lambda entry: entry[0] != {"category"}):
+        if wanted is None or wanted.intersection(kinds) or (categories and "category" in wanted):
             if (result := rule(call, args, kwargs)) is not NotImplemented:
                 return result
     held = " and ".join(dict.fromkeys(kind for kind in kinds if kind))

@@ -40,7 +40,7 @@ def has_converter(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     model, method, given = _parts(function, args)
     if model is None or len(given) != 1 or any(value is not None for value in kwargs.values()):
         return False
-    if type(model).__module__.startswith(("pandas", "numpy", "sklearn.preprocessing._label")):
+    if type(model).__module__.startswith(("pandas", "numpy")):
         return False
     plain = undecorated(getattr(function, "__func__", function))
     return _is_librarys(plain) or bool(converters_for(_definer(model, method, function)))

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tabonnx.frame import Frame, Result
+from tabonnx.frame import Column, Frame, Result
+from tabonnx.frame.choosing import where
+from tabonnx.graph import Value
+from tabonnx.trace.branching import explore
 from tabonnx.trace.calls import call, enter, isolated, users_code
 from tabonnx.trace.guards import with_guards
+from tabonnx.trace.loops import gathered
 from tabonnx.trace.refusals import location_of, place, refusals_as_errors, refuse, refuse_batch
 from tabonnx.trace.standins import inward, outward
 from tabonnx.trace.values import Data, Deferred, data_like
@@ -33,6 +38,7 @@ def run(
             # Straight into its code: a converter may be tracing the very method that it converts.
             start, target = (enter, body) if (body := users_code(own)) else (call, own)
             result = inward(start(target, given, *copies.of(list(args)), **copies.of(kwargs)))
+            result = gathered(result)
         several = isinstance(result, list)
         return [_as_frame(part, function) for part in (result if several else [result])]
 
@@ -40,10 +46,25 @@ def run(
         if X.container == "polars":
             refuse("it is given a Polars frame.", "Only pandas and NumPy code is traced.")
         try:
-            frames = with_guards(once)
+            frames = with_guards(lambda: explore(once, _merged, whole=True))
         except Exception as error:
             refuse(f"tracing it raises {type(error).__name__}: {error}.", at=location_of(error))
     return frames if several else frames[0]
+
+
+def _merged(rows: Value, if_true: list[Frame], if_false: list[Frame]) -> list[Frame]:
+    """The results of two paths through a loop over the rows."""
+    if [(len(f), f.names) for f in if_true] != [(len(f), f.names) for f in if_false]:
+        refuse_batch("which columns the result has")
+    return [
+        replace(off, columns=[_either(rows, *pair) for pair in zip(on, off)])
+        for on, off in zip(if_true, if_false)
+    ]
+
+
+def _either(rows: Value, on: Column, off: Column) -> Column:
+    same = on.tensor is off.tensor or on.value.key == off.value.key
+    return off if same else where(rows, on, off)
 
 
 def _as_frame(result: Any, function: Any) -> Frame:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 from tabonnx.trace.branching import settle
 from tabonnx.trace.refusals import Raised, refuse, refuse_batch
 from tabonnx.trace.table import ACCESSORS, ATTRIBUTES, OPERATIONS, name_of, perform
-from tabonnx.trace.values import Accessor, Cell, Data, Deferred, Traced, nested, nested_map
+from tabonnx.trace.values import Accessor, Cell, Data, Deferred, Extent, Traced, nested, nested_map
 
 ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and_ or_ xor lshift rshift".split()  # noqa: SIM905
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -135,7 +135,7 @@ class StandIn:
         traced = self._traced
         if isinstance(traced, Deferred):
             traced.refuse()
-        if not isinstance(traced, Data | Cell):
+        if isinstance(traced, Extent):
             refuse_batch("the number of rows or the index")
         refuse("it hands a column's values to code that cannot be traced.")
 

@@ -1,6 +1,6 @@
 """The table of supported operations. Whatever is not in it is refused.
 
-A name is `Series.fillna`, `Series.str.lower`, `Series.str.__getitem__`, `DataFrame.loc.__setitem__`,
+A name is `Series.fillna`, `Series.str.lower`, `DataFrame.loc.__setitem__`,
 `ndarray.sum`, `cell.lower` (on one value, inside `apply`), `constant.get` (a method of a real
 object, such as a dict, that is given traced arguments), `operator.add`, or the import path of a
 function, such as `pandas.cut`, `math.log` or `builtins.len`. An accessor exists once it has a name.
@@ -28,6 +28,7 @@ _MODULES = (
     *("numpy", "pandas", "scipy", "sklearn", "operator", "builtins", "math", "re", "datetime"),
     *("bisect", "copy", "functools", "statistics", "unicodedata"),
 )
+_WRITING = ("__setitem__", "__setattr__", "insert", "assign")
 # These come from labels and types, so the original raises them on every batch.
 _ERRORS_OF_SHAPE = (KeyError, AttributeError, TypeError, IndexError)
 
@@ -39,6 +40,7 @@ class Call:
     name: str
     args: tuple[Any, ...]
     kwargs: dict[str, Any] = field(default_factory=dict)
+    own_style: str | None = None  # where it is a step of another call
 
     @cached_property
     def traced(self) -> list[Any]:
@@ -51,6 +53,8 @@ class Call:
     @property
     def style(self) -> str:
         """Whose rules apply: those of "pandas", "numpy" or "python"."""
+        if self.own_style:
+            return self.own_style
         if any(isinstance(t, Data) and t.is_pandas for t in self.traced):
             return "pandas"
         plain = all(isinstance(t, Cell) and t.style == "python" for t in self.traced)
@@ -67,6 +71,8 @@ class Call:
         try:
             if owner in _MODULES:
                 return pkgutil.resolve_name(self.name)(*args, **kwargs)
+            if path == "__getitem__":
+                return args[0][args[1]]
             member = attrgetter(path)(args[0])
             return member if self.name in ATTRIBUTES else member(*args[1:], **kwargs)
         except Exception as error:
@@ -79,6 +85,7 @@ class Call:
 @dataclass(frozen=True)
 class Rule:
     function: Callable[..., Any]
+    sees_deferred: bool = False
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -100,17 +107,18 @@ ATTRIBUTES: set[str] = set()
 ACCESSORS: set[str] = set()
 
 
-def operation(*names: str, attribute: bool = False) -> Callable[[F], F]:
+def operation(*names: str, attribute: bool = False, deferred: bool = False) -> Callable[[F], F]:
     """Declare a rule that takes the operation's own arguments, with `Traced` objects among them.
 
     It may return NotImplemented, and the rule declared before it is tried. An `attribute` is read,
     not called. `inplace=True` is dealt with before the rule is reached. A name may list several
-    owners or members, as in "Series|DataFrame.isna|isnull".
+    owners or members, as in "Series|DataFrame.isna|isnull". Only with `deferred` does the rule see
+    `Deferred` arguments; otherwise the result is deferred as well.
     """
 
     def declare(function: F) -> F:
         for name in expand(names):
-            OPERATIONS.setdefault(name, []).insert(0, Rule(function))
+            OPERATIONS.setdefault(name, []).insert(0, Rule(function, deferred))
             ACCESSORS.add(name.rpartition(".")[0])
             if attribute:
                 ATTRIBUTES.add(name)
@@ -171,24 +179,16 @@ def perform(name: str, /, *args: Any, **kwargs: Any) -> Any:
 
 def _first_result(call: Call) -> Any:
     deferred = next((t for t in call.traced if isinstance(t, Deferred)), None)
-    if deferred and call.name not in _TAKE_DEFERRED:
-        if call.method in ("__setitem__", "__setattr__", "insert") or "out" in call.kwargs:
-            deferred.refuse()
-        return deferred
+    if deferred and (call.method in _WRITING or "out" in call.kwargs):
+        deferred.refuse()
     for rule in OPERATIONS.get(call.name, ()):
+        if deferred and not rule.sees_deferred:
+            continue
         if (result := rule(call, call.args, call.kwargs)) is not NotImplemented:
             return result
     if deferred:
-        return deferred
+        return deferred.derived()
     name = call.name.removeprefix("builtins.").replace("cell.", "value.").replace("constant.", ".")
     if call.name in OPERATIONS:
         refuse(f"`{name}` is not supported with these arguments or column types.")
     refuse(f"`{name}` is not a supported operation.")
-
-
-_TAKE_DEFERRED: set[str] = set()
-
-
-def takes_deferred(*names: str) -> None:
-    """The rules of these operations see `Deferred` arguments; any other just passes one on."""
-    _TAKE_DEFERRED.update(expand(names))

@@ -13,7 +13,7 @@ from tabonnx.frame import Column, Frame
 from tabonnx.frame.frame import describe
 from tabonnx.frame.integers import exact_if_large
 from tabonnx.graph import Value
-from tabonnx.trace.refusals import location, refuse, refuse_batch
+from tabonnx.trace.refusals import IN_FIT, location, refuse, refuse_batch
 
 _SPECIMENS = {"float": 0.0, "integer": 0, "bool": False, "text": ""}
 
@@ -134,7 +134,7 @@ class Extent(Traced):
     """The row count or the index of `data`: good for shaping new columns, but not as a value."""
 
     def __init__(self, data: Data, prefix: str) -> None:
-        self.prefix, self.kept = prefix, data.kept
+        self.data, self.prefix, self.kept = data, prefix, data.kept
         self.example = data.example.index if prefix == "Index" else data.example.shape[data.axis]
 
 
@@ -144,10 +144,16 @@ class Deferred(Traced):
     prefix = "deferred"
 
     def __init__(self, what: str) -> None:
-        self.what, self.at = what, location()
+        self.what, self.at, self.remedy = what, location(), IN_FIT
 
     def refuse(self) -> NoReturn:
-        refuse_batch(self.what, at=self.at)
+        refuse(f"{self.what} depends on the other rows of the batch.", self.remedy, at=self.at)
+
+    def derived(self) -> Deferred:
+        """Something that is computed from this, and is refused for the same reason."""
+        made = Deferred(self.what)
+        made.at, made.remedy = self.at, self.remedy
+        return made
 
 
 def data_like(real: Any, columns: Iterable[Column | Value], *operands: Any, axis: int = 0) -> Data:

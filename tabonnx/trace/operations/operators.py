@@ -11,7 +11,7 @@ from tabonnx.frame.choosing import as_column, where
 from tabonnx.frame.numeric import is_number
 from tabonnx.trace.columnwise import cellwise, columnwise, on_columns
 from tabonnx.trace.table import Call, operation
-from tabonnx.trace.values import Data
+from tabonnx.trace.values import Cell, Data
 
 UFUNCS = {
     "add": "add",
@@ -37,10 +37,9 @@ UFUNCS = {
 }
 _METHODS = {
     **{name: name for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")},
-    **{"subtract": "sub", "multiply": "mul", "div": "truediv", "divide": "truediv"},
+    "subtract": "sub", "multiply": "mul", "div": "truediv", "divide": "truediv",
 }
-_REFLECTED = {f"r{name}": own for name, own in _METHODS.items() if len(name) != 8 or "div" in name}
-del _REFLECTED["rdivide"]
+_REFLECTED = {f"r{name}": own for name, own in _METHODS.items() if hasattr(pd.Series, f"r{name}")}
 
 
 def _declare(names: str, function: Any, *, styled: bool) -> None:
@@ -81,7 +80,9 @@ def invert(column: Column, *, call: Call) -> Any:
 
 def through(name: str, call: Call) -> Any:
     """The rule of an operator, for another operation to apply to columns and constants."""
-    return lambda *operands: as_column(on_columns(f"operator.{name}", call, *operands))
+    own = Call(f"operator.{name}", call.args, call.kwargs, call.style)
+    own.real = None if isinstance(call.traced[0], Cell) else call.real
+    return lambda *operands: as_column(on_columns(own.name, own, *operands))
 
 
 @operation("Series|DataFrame.abs", "builtins.abs", "numpy.fabs")

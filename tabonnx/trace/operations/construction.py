@@ -1,0 +1,175 @@
+"""Making frames, series and arrays, and scikit-learn's checks of its input."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabonnx import graph
+from tabonnx.frame import Column
+from tabonnx.frame.choosing import as_column, fill_gaps
+from tabonnx.frame.numeric import is_number
+from tabonnx.trace.columnwise import on_columns
+from tabonnx.trace.loops import gathered
+from tabonnx.trace.moving import moved
+from tabonnx.trace.refusals import refuse_batch
+from tabonnx.trace.table import Call, operation, perform
+from tabonnx.trace.values import (
+    Cell,
+    Data,
+    Extent,
+    Traced,
+    data_like,
+    examples,
+    require_aligned,
+    traced_in,
+)
+
+
+def _cast(call: Call, columns: list[Column], dtype: Any) -> list[Column]:
+    if dtype is None:
+        return columns
+    wanted = pd.api.types.pandas_dtype(dtype)
+    return [on_columns("cast", call, column, wanted) for column in columns]
+
+
+def _one_column(content: Any) -> Column:
+    if isinstance(content, Data) and content.axis == 0:
+        return content.column
+    if isinstance(content, Traced) or not pd.api.types.is_scalar(content):
+        refuse_batch("pairing rows with stored values by position")
+    return as_column(content)
+
+
+def _require_rows(index: Any, content: Any) -> None:
+    if index is not None and not isinstance(index, Extent):
+        refuse_batch("a fixed index")
+    require_aligned([index, content])
+
+
+@operation("pandas.DataFrame")
+def data_frame(
+    data: Any = None,
+    index: Any = None,
+    columns: Any = None,
+    dtype: Any = None,
+    *,
+    call: Call,
+    copy: Any = None,
+) -> Any:
+    data = {k: gathered(v) for k, v in data.items()} if isinstance(data, dict) else gathered(data)
+    _require_rows(index, data)
+    real = call.run((examples(data), examples(index), columns, dtype), {})
+    if isinstance(data, Data) and data.axis == 0:
+        labelled = data.is_frame and columns is not None
+        own = (perform("DataFrame.reindex", data, columns=columns) if labelled else data).columns
+    elif isinstance(data, dict):
+        own = [_one_column(data.get(label, np.nan)) for label in real.columns]
+    else:
+        own = [_one_column(data)] * real.shape[1] if real.shape[1] else []
+    return data_like(real, _cast(call, own, dtype), [index, data])
+
+
+@operation("pandas.Series")
+def series(
+    data: Any = None,
+    index: Any = None,
+    dtype: Any = None,
+    name: Any = None,
+    *,
+    call: Call,
+    copy: Any = None,
+) -> Any:
+    data = gathered(data)
+    if any(isinstance(t, Cell) for t in traced_in(data)):
+        return NotImplemented
+    _require_rows(index, data)
+    real = call.run((examples(data), examples(index), dtype, name), {})
+    return data_like(real, _cast(call, [_one_column(data)], dtype), [index, data])
+
+
+@operation("numpy.array|asarray|asanyarray|ascontiguousarray|asfortranarray", "pandas.array")
+def array(content: Any, dtype: Any = None, *, call: Call, **options: Any) -> Any:
+    content = gathered(content)
+    if options.keys() - {"copy", "order"} or not all(
+        isinstance(t, Data) for t in traced_in(content)
+    ):
+        return NotImplemented
+    if not isinstance(content, Data):
+        content = moved(Call(call.name, (content,)), content)
+    real = call.run((content.example, dtype), options)
+    if real is content.example:
+        return content
+    return data_like(real, _cast(call, content.columns, dtype), content, axis=content.axis)
+
+
+@operation("Series|DataFrame|ndarray.to_numpy")
+def to_numpy(
+    data: Data, dtype: Any = None, copy: bool = False, *, call: Call, na_value: Any = None
+) -> Data:
+    columns = [fill_gaps(column, na_value) for column in data.columns]
+    return data_like(call.real, _cast(call, columns, dtype), data)
+
+
+@operation("numpy.zeros|ones|empty|full")
+def filled(shape: Any, *args: Any, call: Call, **options: Any) -> Any:
+    sizes = list(shape) if isinstance(shape, list | tuple) else [shape]
+    axes = [i for i, size in enumerate(sizes) if isinstance(size, Extent)]
+    if len(axes) != 1 or len(call.traced) != 1:
+        refuse_batch("the shape of this array")
+    return _filled(call, [1 if i == axes[0] else size for i, size in enumerate(sizes)], axes[0])
+
+
+@operation("numpy.zeros_like|ones_like|empty_like|full_like")
+def filled_like(
+    data: Data, *args: Any, call: Call, dtype: Any = None, fill_value: Any = None
+) -> Any:
+    return _filled(call, data.cells.shape, data.axis) if len(call.traced) == 1 else NotImplemented
+
+
+def _filled(call: Call, shape: Any, axis: int) -> Data:
+    real = np.zeros_like(call.real) if "empty" in call.method else call.real
+    fill = call.args[1] if len(call.args) > 1 else call.kwargs.get("fill_value")
+    row = np.full(shape, fill if "full" in call.method else "ones" in call.method, real.dtype)
+    return data_like(real, map(as_column, row.flat), call.traced, axis=axis)
+
+
+@operation("sklearn.utils.check_array|column_or_1d|as_float_array|assert_all_finite")
+def check_array(data: Data, *args: Any, call: Call, **options: Any) -> Any:
+    finite = options.get("ensure_all_finite", options.get("force_all_finite", True))
+    if call.method == "assert_all_finite":
+        return _require_finite(data.columns, options.get("allow_nan", False))
+    if not isinstance(call.real, np.ndarray):
+        return data
+    numeric = call.real.dtype.kind in "fiu" and call.method != "column_or_1d"
+    columns = [
+        on_columns("cast", call, column, call.real.dtype) if call.real.dtype.kind == "f" else column
+        for column in data.columns
+    ]
+    if finite and numeric:
+        _require_finite(columns, finite == "allow-nan")
+    elif finite is True and call.method != "column_or_1d":
+        graph.reject([column.is_missing() for column in columns], "the value is missing")
+    return data if call.real is data.example else data_like(call.real, columns, data)
+
+
+def _require_finite(columns: list[Column], allow_nan: bool) -> None:
+    values = [c.value if c.kind == "float" else c.as_float().value for c in columns if is_number(c)]
+    graph.require_finite(values, allow_nan=allow_nan)
+
+
+@operation("sklearn.utils.validation.validate_data")
+def validate_data(estimator: Any, X: Any, *, call: Call, **options: Any) -> Any:
+    return check_array(X, call=call, **options) if isinstance(X, Data) else NotImplemented
+
+
+@operation("sklearn.utils.validation._check_feature_names|_check_n_features|_num_features")
+def check_labels(*args: Any, call: Call, **options: Any) -> Any:
+    return call.real
+
+
+@operation("sklearn.utils.validation._num_samples")
+def number_of_rows(data: Data) -> Extent:
+    return Extent(data, "count")

@@ -42,7 +42,7 @@ def check(operation, python, texts=TEXTS):
     model = model_of(operation)
     for own, cell in zip(run(model, texts), texts, strict=True):
         assert own == python(cell), repr(cell)
-    for alone in ([], [""], [None]):
+    for alone in ([], texts[:1], [None]):
         bare = run_bare(model.proto, pd.DataFrame({"s": pd.Series(alone, dtype=object)}))
         assert bare["transform"].shape == (len(alone),)
     return model

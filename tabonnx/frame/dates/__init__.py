@@ -25,6 +25,6 @@ from tabonnx.frame.dates.fields import (
     month_name,
     total_seconds,
 )
-from tabonnx.frame.dates.parsing import ISO_FORMATS, parse, parse_duration
+from tabonnx.frame.dates.parsing import ISO_FORMATS, PLAIN_FORMATS, parse, parse_duration
 from tabonnx.frame.dates.times import Times, whole_numbers
 from tabonnx.frame.dates.zones import localize, wall_clock

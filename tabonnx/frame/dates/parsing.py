@@ -19,12 +19,12 @@ from tabonnx.frame import text
 from tabonnx.frame.dates.assembly import assembled
 from tabonnx.frame.dates.fields import DAY_NAMES, MONTH_NAMES, pieces_of
 from tabonnx.frame.dates.times import Times, modulo, quotient
-from tabonnx.frame.text.basics import ANYTHING, any_of, split_at_first
+from tabonnx.frame.text.basics import ANYTHING, any_of, is_one_of, split_at_first
 from tabonnx.frame.text.charsets import ASCII, escape
 from tabonnx.graph import Value
 from tabonnx.schema import INT64, MISSING_TEXT
 
-_GAP_SPELLINGS = [MISSING_TEXT, "", "NaT", "nat", "NAT", "nan", "NaN", "NAN"]
+GAP_SPELLINGS = [MISSING_TEXT, "", "NaT", "nat", "NAT", "nan", "NaN", "NAN"]
 # By directive: what it gives, its usual width, and its pattern at that width.
 _NUMBERS = {
     "%Y": ("year", 4, "[1-9][0-9]{3}"),
@@ -53,6 +53,7 @@ ISO_FORMATS = ["%Y-%m-%d"] + [
     for seconds in ("", ":%S", ":%S.%f")
     for offset in ("", "%z")
 ]
+PLAIN_FORMATS = [format for format in ISO_FORMATS if "%z" not in format]
 
 
 def parse(
@@ -68,7 +69,7 @@ def parse(
 
     A format that is `guessed` from the sample says nothing about texts that do not fit it.
     """
-    absent = _one_of(cells, _GAP_SPELLINGS)
+    absent = is_one_of(cells, GAP_SPELLINGS)
     ticks, readable, impossible = graph.full(0), graph.full(False), graph.full(False)
     for format in formats:
         fitting = text.fits(cells, pattern_of(format))
@@ -82,9 +83,11 @@ def parse(
         ticks = graph.where(fitting, times.ticks, ticks)
         readable, impossible = readable | (fitting & exists), impossible | (fitting & ~exists)
     settled = absent | readable
-    if coerce:
-        settled = settled | impossible | ~text.fits(cells, _doubtful(None if guessed else formats))
-    graph.reject(~settled, f"the text is not a date like {formats[0]}", original_raises=False)
+    junk = ~settled & (impossible | ~text.fits(cells, _doubtful(None if guessed else formats)))
+    reason = f"the text is not a date like {formats[0]}"
+    graph.reject(~settled & ~junk, reason, original_raises=False)
+    if not coerce:
+        graph.reject(junk, reason)
     return Times(ticks, ~readable, "datetime", unit)
 
 
@@ -93,7 +96,7 @@ def parse_duration(cells: Value, unit: str) -> Times:
     clock = "[0-9]{1,2}:[0-5][0-9]:[0-5][0-9]"
     short, long = text.fits(cells, clock), text.fits(cells, f"[0-9]{{1,5}} days {clock}")
     graph.reject(
-        ~(short | long | _one_of(cells, _GAP_SPELLINGS)),
+        ~(short | long | is_one_of(cells, GAP_SPELLINGS)),
         "the text is not a duration like 12:30:00",
         original_raises=False,
     )
@@ -207,7 +210,3 @@ def _doubtful(formats: Sequence[str] | None) -> str:
         for format in formats
     ]
     return f"{unusual}|[\\x00-\\x20]*{any_of(loose)}[\\x00-\\x20]*"
-
-
-def _one_of(cells: Value, labels: list[str]) -> Value:
-    return graph.index_of(cells, labels) < len(labels)

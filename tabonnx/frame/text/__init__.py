@@ -10,6 +10,7 @@ from tabonnx.frame.text.characters import Characters
 from tabonnx.frame.text.charsets import Charset, uses_arrow
 from tabonnx.frame.text.edits import (
     character_at,
+    decompose,
     length,
     pad,
     remove_prefix,
@@ -22,9 +23,9 @@ from tabonnx.frame.text.edits import (
     zero_fill,
 )
 from tabonnx.frame.text.matcher import Matches
-from tabonnx.frame.text.numbers import float_text, integer_text, to_float, to_integer
+from tabonnx.frame.text.numbers import as_text, float_text, integer_text, to_float, to_integer
 from tabonnx.frame.text.parts import Parts, find_all, partition, split, split_from_right
-from tabonnx.frame.text.patterns import Pattern
+from tabonnx.frame.text.patterns import Pattern, template_of
 from tabonnx.frame.text.search import (
     anchored,
     contains,

@@ -21,6 +21,10 @@ def is_gap(text: Value) -> Value:
     return text == MISSING_TEXT
 
 
+def is_one_of(text: Value, labels: Sequence[str]) -> Value:
+    return graph.index_of(text, labels, codes=[1] * len(labels), default=0) == 1
+
+
 def keeping_gaps(text: Value, result: Value) -> Value:
     return graph.where(is_gap(text), MISSING_TEXT, result)
 

@@ -106,9 +106,11 @@ def _letters(arrow: bool) -> pd.Series:
     return strings(list(alphabet()), arrow)
 
 
-def _on_each(method: str, arrow: bool, before: str, after: str) -> pd.Series:
+def _on_each(method: str, arrow: bool, before: str, after: str, *arguments: str) -> pd.Series:
     letters = _letters(arrow)
-    return getattr((before + letters + after if before or after else letters).str, method)()
+    return getattr((before + letters + after if before or after else letters).str, method)(
+        *arguments
+    )
 
 
 @cache
@@ -124,9 +126,9 @@ def ending_in(method: str, arrow: bool, before: str, after: str, last: str) -> C
 
 
 @cache
-def case_table(method: str, arrow: bool, *, first: bool = True) -> dict[str, str]:
+def case_table(method: str, arrow: bool, *arguments: str, first: bool = True) -> dict[str, str]:
     """What `lower` and the like make of each character that they change."""
-    results = _on_each(method, arrow, "" if first else "a", "")
+    results = _on_each(method, arrow, "" if first else "a", "", *arguments)
     results = results if first else results.str[1:]
     changed = (results != _letters(arrow)).to_numpy(bool)
     return dict(zip(_letters(arrow)[changed].tolist(), results[changed].tolist()))

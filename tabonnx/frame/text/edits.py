@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from unicodedata import combining
 
 import numpy as np
 
 from tabonnx import graph
 from tabonnx.errors import ConversionError
-from tabonnx.frame.text.basics import ends_with, glue, is_gap, keeping_gaps, starts_with
+from tabonnx.frame.text.basics import (
+    ANYTHING,
+    ends_with,
+    fits,
+    glue,
+    is_gap,
+    keeping_gaps,
+    starts_with,
+)
 from tabonnx.frame.text.characters import END, Characters, pick
-from tabonnx.frame.text.charsets import Charset, whitespace
+from tabonnx.frame.text.charsets import Charset, alphabet, case_table, whitespace
 from tabonnx.frame.text.spellings import derived, unstrip
 from tabonnx.graph import Value
 from tabonnx.schema import MISSING_TEXT, TEXT
@@ -101,6 +110,24 @@ def translate(text: Value, table: Mapping[str, str]) -> Value:
         raise ConversionError("it writes the character U+2400, which stands for a gap.")
     characters = Characters(text)
     return derived(characters.text(characters.mapped(table)), text) if table else text
+
+
+def decompose(text: Value, form: str, *, arrow: bool = False) -> Value:
+    """Unicode's NFD or NFKD."""
+    if form not in ("NFD", "NFKD"):
+        raise ConversionError(f"it composes characters by {form}. NFD and NFKD convert.")
+    table = case_table("normalize", arrow, form)
+    # Marks from two characters may have to change places, which is not done here.
+    opens, closes = (
+        Charset.where(np.array([combining(table.get(c, c)[side]) for c in alphabet()]))
+        for side in (0, -1)
+    )
+    graph.reject(
+        fits(text, f"{ANYTHING}{closes}{opens}{ANYTHING}"),
+        "a letter in it has several separate accents",
+        original_raises=False,
+    )
+    return translate(text, table)
 
 
 def pad(text: Value, width: int, side: str, filler: str) -> Value:

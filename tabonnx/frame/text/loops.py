@@ -2,62 +2,38 @@
 
 from __future__ import annotations
 
-from functools import cache
-
 import numpy as np
-import onnx
-import onnx.parser
 
 from tabonnx import graph
+from tabonnx.frame.text.basics import glue
 from tabonnx.graph import Value
+from tabonnx.graph.loops import repeat
 from tabonnx.schema import INT64, TEXT
 
-_JOIN_PAIRS = """
-join_pairs (int64 round, bool going, string[1, ?] pieces) => (bool more, string[1, ?] pairs)
-<string[1, 1] blank = {""}, int64[1] zero = {0}, int64[1] one = {1}, int64[1] two = {2},
- int64[1] last = {-1}, int64[1] end = {9223372036854775807}, int64 single = {1}>
-{
-    padded = Concat <axis = 1> (pieces, blank)
-    left = Slice (padded, zero, last, one, two)
-    right = Slice (padded, one, end, one, two)
-    pairs = StringConcat (left, right)
-    size = Size (pairs)
-    more = Greater (size, single)
-}
-"""
-_DOUBLE_THE_STRIDE = """
-double_the_stride (int64 round, bool going, int64[1, ?] seen, int64[1, ?] jump)
-    => (bool more, int64[1, ?] reached, int64[1, ?] leap)
-<int64 zero = {0}>
-{
-    reached = ScatterElements <axis = 1, reduction = "max"> (seen, jump, seen)
-    leap = GatherElements <axis = 1> (jump, jump)
-    gained = Sub (reached, seen)
-    most = ReduceMax <keepdims = 0> (gained)
-    more = Greater (most, zero)
-}
-"""
 _MOST_ROUNDS = 64
 
 
 def joined(pieces: Value) -> Value:
     """One `[1]` text from `[1, T]` pieces."""
-    whole = _loop(_JOIN_PAIRS, [pieces], TEXT)
+    (whole,) = repeat(_join_pairs, [pieces], [], _MOST_ROUNDS)
     return graph.op("Reshape", whole, [1], dtype=TEXT, shape=(1,))
 
 
 def reachable(start: Value, jump: Value) -> Value:
     """The positions that any number of jumps lead to from those in the mask `start`."""
-    return _loop(_DOUBLE_THE_STRIDE, [start.astype(INT64), jump], INT64) > 0
+    return repeat(_double_the_stride, [start.astype(INT64), jump], [], _MOST_ROUNDS)[0] > 0
 
 
-def _loop(body: str, state: list[Value], dtype: np.dtype) -> Value:
-    first = graph.ops("Loop", _MOST_ROUNDS, True, *state, outputs=len(state), body=_parsed(body))[0]
-    return Value(first.node, dtype, (1, None))
+def _join_pairs(pieces: Value) -> tuple[Value, list[Value]]:
+    padded = graph.concat([pieces, graph.constant([[""]], TEXT)])
+    left, right = (
+        graph.op("Slice", padded, [start], [stop], [1], [2], shape=pieces.shape)
+        for start, stop in ((0, -1), (1, np.iinfo(INT64).max))
+    )
+    pairs = glue(left, right)
+    return graph.op("Shape", pairs) > 1, [pairs]
 
 
-@cache
-def _parsed(body: str) -> onnx.GraphProto:
-    parsed = onnx.parser.parse_graph(body)
-    # A name in a loop must not be one that the graph around it uses, such as a column's.
-    return onnx.compose.add_prefix_graph(parsed, f"tabonnx.{parsed.name}/")
+def _double_the_stride(seen: Value, jump: Value) -> tuple[Value, list[Value]]:
+    reached = graph.op("ScatterElements", seen, jump, seen, axis=1, reduction="max")
+    return reached > seen, [reached, graph.op("GatherElements", jump, jump, axis=1)]

@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from tabonnx import graph
-from tabonnx.frame.text.basics import ANYTHING, fits, glue, is_gap, split_at_first
+from tabonnx.errors import ConversionError
+from tabonnx.frame.column import Column
+from tabonnx.frame.integers import as_int64
+from tabonnx.frame.text.basics import ANYTHING, fits, glue, is_gap, is_one_of, split_at_first
 from tabonnx.frame.text.charsets import ASCII, Charset, passing, whitespace
 from tabonnx.graph import Value
+from tabonnx.graph.elementwise import choose
 from tabonnx.schema import FLOAT64, INT64, MISSING_INTEGER, MISSING_TEXT, TEXT
 
 # Cast reads a prefix, and fails the whole batch on what it cannot read or hold. It is given only
@@ -20,35 +26,56 @@ _INFINITY = "[+-]?[iI][nN][fF](?:[iI][nN][iI][tT][yY])?"
 _MOST_DECIMALS = 15
 
 
-def to_float(text: Value, *, coerce: bool = False, gaps: tuple[str, ...] = ("nan", "NaN")) -> Value:
+def to_float(text: Value, *, coerce: bool = False, gaps: Sequence[str] = ("nan", "NaN")) -> Value:
     """NaN for a gap, for the texts in `gaps` and, with `coerce`, for what is no number."""
     readable = fits(text, f"{_DECIMAL}|{_INFINITY}")
-    absent = (
-        graph.index_of(text, [MISSING_TEXT, *gaps], codes=[0] * (len(gaps) + 1), default=1) == 0
-    )
-    _reject_others(text, readable | absent, coerce)
+    space, digits = _any_spaces_and_digits()
+    number = rf"(?:{digits}+\.?{digits}*|\.{digits}+)(?:[eE]{space}[+-]?{digits}*)?"
+    doubtful = f"{number}|(?i:nan|inf|infinity)|0[xX]{ASCII}+"
+    _reject_others(text, readable | is_one_of(text, [MISSING_TEXT, *gaps]), doubtful, coerce)
     return graph.where(readable, text, "nan").astype(FLOAT64)
 
 
 def to_integer(text: Value) -> Value:
     readable = fits(text, _INTEGER)
-    _reject_others(text, readable | is_gap(text), False)
+    _reject_others(text, readable | is_gap(text), f"{_any_spaces_and_digits()[1]}+", False)
     return graph.where(readable, graph.where(readable, text, "0").astype(INT64), MISSING_INTEGER)
 
 
-def is_integer(text: Value) -> Value:
-    return fits(text, _INTEGER)
+def _any_spaces_and_digits() -> tuple[str, Charset]:
+    return f"{whitespace(False)}*", passing("isdecimal", False) | Charset.of("_")
 
 
-def _reject_others(text: Value, settled: Value, coerce: bool) -> None:
-    space = f"{whitespace(False) | Charset.of(chr(0))}*"
-    digits = f"{passing('isdecimal', False) | Charset.of('_')}"
-    number = rf"(?:{digits}+\.?{digits}*|\.{digits}+)(?:[eE]{space}[+-]?{digits}*)?"
-    word = f"(?i:nan|inf|infinity)|0[xX]{ASCII}+"
-    # pandas stops reading at a NUL.
-    doubtful = fits(text, rf"{space}[+-]?(?:{number}|{word}){space}(?:\x00{ANYTHING})?")
-    unread = ~settled & doubtful if coerce else ~settled
-    graph.reject(unread, "the text is not a plain decimal number", original_raises=False)
+def _reject_others(text: Value, settled: Value, number: str, coerce: bool) -> None:
+    """`number` covers all that the original may read. pandas stops reading at a NUL."""
+    space, _ = _any_spaces_and_digits()
+    doubtful = fits(text, rf"{space}[+-]?(?:{number}){space}(?:\x00{ANYTHING})?")
+    graph.reject(~settled & doubtful, "it is not a plain decimal number", original_raises=False)
+    if not coerce:
+        graph.reject(~settled & ~doubtful, "it is not a decimal number")
+
+
+def as_text(column: Column) -> Value:
+    """`str` of each cell, with the gaps kept."""
+    value = column.value
+    if column.holds_intervals:
+        labels = [*map(str, column.dtype.categories), MISSING_TEXT]
+        return graph.take(np.array(labels, TEXT), column.index_of(column.dtype.categories))
+    if column.kind == "text":
+        return value
+    if column.kind == "bool":
+        words = np.array(["False", "True", MISSING_TEXT], TEXT)
+        return graph.take(words, column.index_of([False, True]))
+    if column.kind == "integer":
+        return integer_text(as_int64(column))
+    if value.choices and column.kind == "float":
+        selector, table = value.choices
+        return choose(
+            selector, np.where(np.isnan(table), MISSING_TEXT, table.astype(str)).astype(TEXT)
+        )
+    if value.dtype != FLOAT64:
+        raise ConversionError(f"{column.dtype} values cannot be written as text like this.")
+    return float_text(value)
 
 
 def integer_text(number: Value) -> Value:

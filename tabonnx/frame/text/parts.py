@@ -5,19 +5,20 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 from tabonnx import graph
 from tabonnx.errors import ConversionError
-from tabonnx.frame.text.basics import is_gap, keeping_gaps, split_at
+from tabonnx.frame.text.basics import glue, holds, is_gap, keeping_gaps, split_at
 from tabonnx.frame.text.characters import Characters, pick, reject_marks, running_total
 from tabonnx.frame.text.charsets import whitespace
 from tabonnx.frame.text.edits import sliced, strip
 from tabonnx.frame.text.matcher import Matches
 from tabonnx.frame.text.patterns import Pattern, Repeat
-from tabonnx.frame.text.search import first_few, solid
+from tabonnx.frame.text.search import first_few, replace, solid
 from tabonnx.graph import Value
 from tabonnx.schema import INT64, MISSING_TEXT
+
+_APART = "\uffff"
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,24 @@ class Parts(ABC):
     def item(self, index: int) -> Value:
         """A gap where there is no such part."""
         return graph.where(self.has(index), self._item(index), MISSING_TEXT)
+
+    def sliced(self, cut: slice) -> Parts:
+        """The first so many, from some index on."""
+        if cut.step or cut.stop is None or min(cut.start or 0, cut.stop) < 0:
+            raise ConversionError("a slice of a list of texts must count from the front and end.")
+        indexes = range(cut.start or 0, cut.stop)
+        count = graph.clip(self.count - indexes.start, 0, len(indexes))
+        return _Some(self.text, count, self, indexes)
+
+    def joined(self, separator: str) -> Value:
+        raise ConversionError("these parts of a text cannot be joined again.")
+
+    def holds(self, label: str) -> Value:
+        if MISSING_TEXT in label or _APART in label:
+            raise ConversionError(f"it looks for {label!r}, which holds a reserved character.")
+        graph.reject(holds(self.text, _APART), "the text holds U+FFFF", original_raises=False)
+        whole = glue(_APART, self.joined(_APART), _APART)
+        return holds(whole, _APART + label + _APART) & (self.count > 0)
 
     @abstractmethod
     def _item(self, index: int) -> Value: ...
@@ -79,7 +98,7 @@ def find_all(text: Value, pattern: Pattern) -> Parts:
     begins = matches.disjoint()
     span = matches.spans(characters.position)[pattern.groups]
     count = characters.column(characters.count(begins))
-    return _Found(text, count, characters, begins, span)
+    return _Found(text, count, characters, begins, span, marks_close=False)
 
 
 def _between(text: Value, pattern: Pattern, most: int) -> _Found:
@@ -110,20 +129,59 @@ class _Cut(Parts):
         found = graph.op("GatherElements", table, graph.unsqueeze(place, 1), axis=1)
         return graph.where(count == 0, "", graph.reshape(found, (None,)))
 
+    def joined(self, separator: str) -> Value:
+        return replace(self.text, Pattern.literal(self.separator), [separator], self.most)
+
 
 @dataclass(frozen=True, eq=False)
 class _Found(Parts):
     characters: Characters
     marks: Value  # one position for each part
     span: tuple[Value, Value]  # at those positions, where the part starts and stops
+    marks_close: bool = True  # a mark stands after its part, and not before it
 
     def _item(self, index: int) -> Value:
-        number: Any = index
-        if index < 0:
-            counts = graph.concat([self.count, graph.constant([0])], 0)
-            number = graph.unsqueeze(counts, 0) + index
-        mark = self.characters.nth(self.marks, number)
+        mark = self.characters.nth(self.marks, self._counts + index if index < 0 else index)
         return self.characters.between(*(pick(bound, mark) for bound in self.span))
+
+    def joined(self, separator: str) -> Value:
+        characters, position = self.characters, self.characters.position
+        marks = first_few(characters, self.marks, characters.spread(self._counts))
+        # A mark lies at one end of its part, or of the match that holds it.
+        inside = characters.is_end & ~characters.is_end
+        for nearest in (characters.previous_where(marks), characters.next_where(marks)):
+            low, high = (characters.at(bound, nearest) for bound in self.span)
+            covers = (position >= low) & (position < high) & characters.at(marks, nearest)
+            inside = inside | covers
+        kept = graph.where(inside, characters.cells, "")
+        rank = running_total(marks) - characters.spread(characters.before(marks))
+        if self.marks_close:
+            return characters.text(
+                graph.where(marks & (rank + 1 < characters.spread(self._counts)), separator, kept)
+            )
+        return characters.text(glue(graph.where(marks & (rank > 0), separator, ""), kept))
+
+    @property
+    def _counts(self) -> Value:
+        return graph.unsqueeze(graph.concat([self.count, graph.constant([0])], 0), 0)
+
+
+@dataclass(frozen=True, eq=False)
+class _Some(Parts):
+    whole: Parts
+    indexes: range
+
+    def _item(self, index: int) -> Value:
+        if not 0 <= index < len(self.indexes):
+            raise ConversionError(f"it takes item {index} of a slice of a list.")
+        return self.whole.item(self.indexes[index])
+
+    def joined(self, separator: str) -> Value:
+        pieces = [
+            graph.where(self.has(i), glue(separator * (i > 0), self.item(i)), "")
+            for i in range(len(self.indexes))
+        ]
+        return keeping_gaps(self.text, glue(*pieces))
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ import numpy as np
 
 from tabonnx.errors import ConversionError
 from tabonnx.frame.text.charsets import Charset, alphabet
+from tabonnx.schema import MISSING_TEXT
 
 # RE2 compiles a copy of a repeated part for each repeat, and stops at a few megabytes.
 _LARGEST_FOR_RE2 = 150_000
@@ -65,6 +66,7 @@ class Pattern:
     parts: Parts
     shortest: int
     groups: int = 0
+    source: re.Pattern[str] | None = None
 
     @classmethod
     def of(cls, pattern: str | re.Pattern[str], flags: int = 0) -> Pattern:
@@ -74,11 +76,31 @@ class Pattern:
             parsed = _parser.parse(pattern, flags)
         except re.error as error:
             raise ConversionError(f"{pattern!r} is no Python regular expression: {error}") from None
-        return cls(_read(parsed, parsed.state.flags), parsed.getwidth()[0], parsed.state.groups - 1)
+        parts, compiled = _read(parsed, parsed.state.flags), re.compile(pattern, flags)
+        return cls(parts, parsed.getwidth()[0], compiled.groups, compiled)
 
     @classmethod
     def literal(cls, text: str) -> Pattern:
         return cls(tuple(Charset.of(character) for character in text), len(text))
+
+    def as_literal(self) -> str | None:
+        """The one text that it matches, if it is that simple."""
+        edges = [part.edges if isinstance(part, Charset) else () for part in self.parts]
+        simple = all(len(pair) == 2 and pair[1] == pair[0] + 1 for pair in edges)
+        return "".join(chr(pair[0]) for pair in edges) if simple else None
+
+
+def template_of(replacement: str, pattern: Pattern) -> list[str | int]:
+    """A replacement of `re.sub`, as texts and numbers of groups."""
+    assert pattern.source is not None
+    names = {number: f"?P<{name}>" for name, number in pattern.source.groupindex.items()}
+    # Python expands it for a match in which each group holds its own number, between two marks.
+    marked = [f"{MISSING_TEXT}{number}{MISSING_TEXT}" for number in range(pattern.groups + 1)]
+    groups = "".join(f"({names.get(n, '')}{marked[n]})" for n in range(1, len(marked)))
+    found = re.match(f"{marked[0]}(?={groups})", "".join(marked))
+    assert found is not None
+    pieces = found.expand(replacement).split(MISSING_TEXT)
+    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)]
 
 
 def _read(parsed: Any, flags: int) -> Parts:

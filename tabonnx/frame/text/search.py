@@ -102,9 +102,9 @@ def replace(text: Value, pattern: Pattern, template: Sequence[str | int], most: 
     )
 
 
-def first_few(characters: Characters, begins: Value, most: int) -> Value:
+def first_few(characters: Characters, begins: Value, most: int | Value) -> Value:
     """The first `most` of each row, or all if it is negative."""
-    if most < 0:
+    if isinstance(most, int) and most < 0:
         return begins
     return begins & (running_total(begins) - characters.spread(characters.before(begins)) < most)
 

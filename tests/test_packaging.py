@@ -36,5 +36,7 @@ def test_an_installed_copy_converts_and_scores(source, tmp_path):
     install = ["uv", "pip", "install", "-q", "--no-deps", "--python", sys.executable]
     subprocess.run([*install, "--target", site, requirement], check=True)
     environment = os.environ | {"PYTHONPATH": str(site)}
-    printed = subprocess.check_output([sys.executable, "-c", USE, site], cwd=tmp_path, env=environment)
+    printed = subprocess.check_output(
+        [sys.executable, "-c", USE, site], cwd=tmp_path, env=environment
+    )
     assert printed.split() == [b"5.0", b"tabonnx"]

@@ -8,8 +8,8 @@ import numpy as np
 
 from tabonnx.graph.elementwise import unfolded
 from tabonnx.graph.forest import Forest
-from tabonnx.graph.functions import reshape, unsqueeze
-from tabonnx.graph.values import Value, constant
+from tabonnx.graph.functions import unsqueeze
+from tabonnx.graph.values import Value, constant, op
 from tabonnx.schema import FLOAT64, INT64
 
 # A set whose members all lie in 0..30 becomes a chain of equality tests, and such chains are
@@ -20,11 +20,8 @@ NEVER_A_CODE = -99
 def rewrite(value: Value) -> Value | None:
     """Another way to compute `value`, if its own would come out wrong."""
     op_type = value.node.op_type
-    if op_type == "MatMul" and [len(value.operand(i).shape) for i in (0, 1)] == [2, 1]:
-        # The optimiser moves a Transpose into a product, which is wrong if that is with a vector.
-        vector = value.operand(1)
-        column = unsqueeze(vector, 1) if vector.array is None else vector.array[:, None]
-        return reshape(value.operand(0) @ column, value.shape)
+    if op_type == "MatMul" and value.dtype.kind == "f":
+        return _as_gemm(value)
     if op_type not in ("Add", "Sub", "Mul", "Div") or value.node.attributes:
         return None
     left, right = value.operand(0), value.operand(1)
@@ -42,6 +39,17 @@ def rewrite(value: Value) -> Value | None:
     if neutral == 1:
         return -unfolded(op_type, left, -right, dtype=FLOAT64)
     return unfolded("Sum", left, right if op_type == "Add" else -right, dtype=FLOAT64)
+
+
+def _as_gemm(product: Value) -> Value | None:
+    """The optimiser fuses a Transpose into a MatMul. With a vector that gives wrong numbers,
+    and version 1.24 has no float64 kernel for the fused node."""
+    left, right = product.operand(0), product.operand(1)
+    if len(right.shape) == 1:
+        return op("Squeeze", left @ unsqueeze(right, 1), [-1])
+    if len(left.shape) == 1:
+        return op("Squeeze", unsqueeze(left, 0) @ right, [-2])
+    return op("Gemm", left, right) if len(left.shape) == len(right.shape) == 2 else None
 
 
 def _safe_integer_division(left: Value, right: Value) -> Value | None:

@@ -24,7 +24,7 @@ from tabonnx.runtime.program import Cuts, Program
 from tabonnx.runtime.screens import find_screens
 from tabonnx.runtime.tables import Table
 from tabonnx.runtime.term_counts import find_term_counters
-from tabonnx.schema import TEXT
+from tabonnx.schema import TEXT, Schema
 
 ENGINES = ("auto", "onnxruntime", "numba")
 
@@ -113,6 +113,17 @@ class Plan:
         return [
             t if labels is None else Coded(labels, t) for t, (_, labels) in zip(results, sources)
         ]
+
+    def run_uncut(self, outputs: Sequence[str], table: Table) -> list[np.ndarray]:
+        """As plain onnxruntime runs the file, but for trees that are too large to load twice."""
+        cuts = replace(self._cuts, feeds=dict(Schema(self.metadata.inputs)), per_label={})
+        program = Program(cuts if self._shares_trees else replace(cuts, ensembles={}), outputs)
+
+        def score(tensors: Tensors, rows: slice) -> list[np.ndarray]:
+            program.run(tensors, False)
+            return [tensors[name][: rows.stop - rows.start] for name in outputs]
+
+        return self._in_chunks(score, table, program, False)
 
     def rejected(self, table: Table, rows: slice | None = None) -> np.ndarray:
         """For each row, the number of the first test that rejects it, or -1."""

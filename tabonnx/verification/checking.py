@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabonnx.comparison import compare
 from tabonnx.errors import ConversionError, InputError, ModelFileError, VerificationError
 from tabonnx.frame.source import rows_of
 from tabonnx.registry.walk import Walk
@@ -76,6 +77,8 @@ def _compare(model: Model, original: Any, walk: Walk, tolerance: float | None) -
             n_probes += probe.rows.shape[0]
             probe_errors = parity.errors(probe.rows, lenient=probe.retyped)
             n_differing += int((probe_errors > parity.tolerance).sum())
+        if not parity.problem:
+            _require_same_uncut(model, sample, parity.tolerance)
     except (InputError, ModelFileError) as error:
         raise ConversionError(f"The converted graph does not run on the sample. {error}") from error
     report = _report(parity, whole, errors, None if tolerance else walk)
@@ -86,6 +89,19 @@ def _by_itself(sample: Any, row: int) -> Any:
     """Twice over, since some originals, such as SparsePCA, drop an axis from a batch of one."""
     rows = rows_of(sample, [row, row])
     return rows.reset_index(drop=True) if hasattr(rows, "reset_index") else rows
+
+
+def _require_same_uncut(model: Model, sample: Any, tolerance: float) -> None:
+    """Our runtime cuts the graph up, and onnxruntime optimises the whole in other ways."""
+    accepted = np.flatnonzero(model.plan.rejected(table_for(model.metadata, sample)) < 0)
+    if not len(accepted):
+        return
+    rows = rows_of(sample, accepted[:_FEWEST_ROWS])
+    cut = model.run(rows)
+    uncut = model.plan.run_uncut(list(cut), table_for(model.metadata, rows))
+    for name, tensor in zip(cut, uncut):
+        if (comparison := compare(tensor, cut[name], tolerance)).differs.any():
+            raise VerificationError(f"In plain onnxruntime, {name} is wrong: {comparison.first}.")
 
 
 def _require_answers(model: Model, sample: Any, positions: np.ndarray) -> None:

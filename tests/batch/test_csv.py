@@ -103,7 +103,10 @@ def test_a_message_until_an_option_settles_it(content, message, options, tmp_pat
         (saved(pd.concat([ROWS, ROWS.units], axis=1)), "'units', 'units'"),
         (f"{CLEAN}a,b\n", "row 60: it has 2 cells, and the header has 7.*line 62"),
         (f"{HEADER}\n{LINES[0]},extra\n", "it has 8 cells"),
-        (saved(ROWS.assign(region="EU", note="x")).replace(",x", ',"x', 1), "line 2.*quote is never closed"),
+        (
+            saved(ROWS.assign(region="EU", note="x")).replace(",x", ',"x', 1),
+            "line 2.*quote is never closed",
+        ),
         (saved(ROWS.assign(price=None, units="1.234"), sep=";"), "decimals or thousands"),
         (saved(ROWS.assign(price=None, units="1,234"), sep=";"), "--decimal and --thousands"),
         (saved(ROWS.assign(day="today")), "ISO 8601"),

@@ -147,6 +147,12 @@ def test_a_reciprocal_is_not_fused_into_a_division():
     np.testing.assert_array_equal(run(lambda x, z: (1.0 / x) * z, x, z), (1.0 / x) * z)
 
 
+def test_a_transposed_matrix_times_a_vector():
+    columns, weights = np.random.default_rng(0).normal(size=(3, 5)), np.array([1.0, 2, 3])
+    got = run(lambda *x: graph.matrix(x) @ weights, *columns)
+    np.testing.assert_allclose(got, columns.T @ weights)
+
+
 def test_integer_division_cannot_kill_the_process():
     a, b = np.array([MISSING_INTEGER, 7, -7]), np.array([-1, 0, 2])
     assert run(lambda a, b: graph.apply("Div", a, b), a, b).tolist() == [MISSING_INTEGER, 0, -3]

@@ -10,7 +10,9 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 from tabonnx import Column, ConversionError, Frame, converter, graph
 from tabonnx.frame import is_gap
 from tabonnx.graph import Value
+from tabonnx_converters.sklearn.versions import SKLEARN_VERSION
 
+_POOLING = ["infrequent_if_exist", *(["warn"] if SKLEARN_VERSION >= (1, 8) else [])]
 _UNKNOWN = "the label was not seen in fitting"
 
 
@@ -22,7 +24,7 @@ def one_hot_encoder(encoder: OneHotEncoder, X: Frame) -> list[Value]:
     for j, column in enumerate(X):
         slots = _grouped(encoder, j)
         n_slots = int(slots.max()) + 1
-        pools_unknown = encoder.handle_unknown in ("infrequent_if_exist", "warn")
+        pools_unknown = encoder.handle_unknown in _POOLING
         has_infrequent = encoder._infrequent_enabled and encoder._infrequent_indices[j] is not None
         default = n_slots - 1 if pools_unknown and has_infrequent else n_slots
         code = _code(column, encoder.categories_[j], codes=slots, default=default)

@@ -13,17 +13,19 @@ from sklearn.preprocessing import (
 
 from tabonnx import Frame, converter, graph
 from tabonnx_converters.sklearn.text import normalized
+from tabonnx_converters.sklearn.versions import SKLEARN_VERSION
 
 
 @converter(StandardScaler)
 def standard_scaler(scaler: StandardScaler, X: Frame) -> Frame:
     X = X.finite(allow_nan=True)
     dtype = X.columns[0].dtype
+    precision = dtype if SKLEARN_VERSION >= (1, 8) else np.float64
     if scaler.with_mean:
-        X = X - scaler.mean_.astype(dtype)
+        X = (X - scaler.mean_.astype(precision)).as_float(dtype)
     if not scaler.with_std:
         return X
-    return _divided(X, scaler.scale_ if X.is_sparse else scaler.scale_.astype(dtype))
+    return _divided(X, scaler.scale_ if X.is_sparse else scaler.scale_.astype(precision))
 
 
 @converter(RobustScaler)

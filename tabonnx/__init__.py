@@ -5,7 +5,7 @@ from tabonnx import telemetry
 # isort: split
 
 from tabonnx.batch import Summary, score_file, score_frame
-from tabonnx.conversion import convert, supported, verify
+from tabonnx.conversion import convert, plug_into_skl2onnx, supported, verify
 from tabonnx.errors import (
     ConversionError,
     DataFileError,
@@ -56,6 +56,7 @@ __all__ = [
     "infer_schema",
     "inspect",
     "load",
+    "plug_into_skl2onnx",
     "providers_for",
     "sample_of",
     "score_file",

@@ -1,9 +1,9 @@
-"""`convert`, `verify` and `supported`."""
+"""`convert`, `verify`, `supported` and `plug_into_skl2onnx`."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -97,6 +97,16 @@ def supported(
         return support_by_class(model, ROUTES)
     wanted = _methods(model, methods)
     return support_on_sample(model, wanted, Source(_as_sample(sample, model)), ROUTES)
+
+
+def plug_into_skl2onnx() -> AbstractContextManager[None]:
+    """Inside this block, `skl2onnx.convert_sklearn` and `to_onnx` convert and verify as we do.
+
+    Their files keep skl2onnx's inputs, outputs and opsets. Afterwards skl2onnx is as it was.
+    """
+    from tabonnx.interop.plugin import plugged_in
+
+    return plugged_in(convert)
 
 
 def verify(model: Model | PathLike, original: Any, data: Any) -> Report:

@@ -35,6 +35,8 @@ MISSING: dict[np.dtype, Any] = {
     TEXT: MISSING_TEXT,
 }
 
+_EXAMPLE_ROWS = 100
+
 # What an object column holds, by the name that pandas infers for its values.
 _OBJECT_DTYPES = {
     "string": "str",
@@ -66,9 +68,12 @@ class Field:
 class Schema(Mapping[str, Field]):
     """The fields of a table, by column name."""
 
-    def __init__(self, fields: Iterable[Field], *, batch_axis: bool = True) -> None:
+    def __init__(
+        self, fields: Iterable[Field], *, batch_axis: bool = True, rows: pd.DataFrame | None = None
+    ) -> None:
         self._fields = {field.name: field for field in fields}
         self.batch_axis = batch_axis
+        self._rows = rows  # a few, which `plug_into_skl2onnx` converts and verifies on
 
     def __getitem__(self, name: str) -> Field:
         return self._fields[name]
@@ -98,8 +103,16 @@ class Schema(Mapping[str, Field]):
         """The `initial_types` of skl2onnx and onnxmltools: one `[N, 1]` input for each column."""
         from tabonnx.interop.tensor_types import tensor_type
 
-        rows = None if self.batch_axis else 1
-        return [(name, tensor_type(f.dtype, [rows, f.width or 1])) for name, f in self.items()]
+        length, rows = None if self.batch_axis else 1, self._rows
+        return [
+            (
+                name,
+                tensor_type(
+                    f.dtype, [length, f.width or 1], None if rows is None else rows.iloc[:, [j]]
+                ),
+            )
+            for j, (name, f) in enumerate(self.items())
+        ]
 
 
 def infer_schema(
@@ -117,7 +130,16 @@ def infer_schema(
     kept = df.drop(columns=dropped)
     names = column_names(kept.columns)
     fields = [field_of(name, column) for name, (_, column) in zip(names, kept.items())]
-    return Schema(fields, batch_axis=batch_axis)
+    return Schema(fields, batch_axis=batch_axis, rows=kept.iloc[example_rows(kept)])
+
+
+def example_rows(sample: Any) -> np.ndarray:
+    """The first rows, and each column's first gap, which can change a step's dtypes."""
+    rows = np.arange(min(sample.shape[0], _EXAMPLE_ROWS))
+    if hasattr(sample, "toarray") or not len(rows):
+        return rows
+    gaps = np.asarray(pd.isna(sample)).reshape(len(sample), -1)
+    return np.union1d(rows, np.unique(gaps.argmax(axis=0))[:_EXAMPLE_ROWS])
 
 
 def column_names(labels: Iterable[Any]) -> list[str]:

@@ -15,10 +15,18 @@ from tabonnx.frame.column import Column, dtype_of
 from tabonnx.frame.frame import Frame, describe
 from tabonnx.graph import Value
 from tabonnx.graph.values import placeholder
-from tabonnx.schema import BOOL, FLOAT64, TEXT, Field, column_names, field_of, field_of_dtype
+from tabonnx.schema import (
+    BOOL,
+    FLOAT64,
+    TEXT,
+    Field,
+    column_names,
+    example_rows,
+    field_of,
+    field_of_dtype,
+)
 
 ARRAY_INPUT = "X"
-_EXAMPLE_ROWS = 100
 
 
 class Source:
@@ -43,7 +51,9 @@ class Source:
             columns = self._array_columns()
         if not self.inputs:
             raise ConversionError("The sample has no column with a tensor type.")
-        self.frame = Frame(columns, labels, container, rows_of(self.sample, self._example_rows()))
+        self.frame = Frame(
+            columns, labels, container, rows_of(self.sample, example_rows(self.sample))
+        )
 
     def _with_fixed_types(self, sample: Any) -> Any:
         if not isinstance(sample, pd.DataFrame):
@@ -105,14 +115,6 @@ class Source:
         shape = (None,) if field.width is None else (None, field.width)
         self.inputs.append(placeholder(field.name, field.dtype, shape))
         return self.inputs[-1]
-
-    def _example_rows(self) -> np.ndarray:
-        """The first rows, and each column's first gap, which can change a step's dtypes."""
-        rows = np.arange(min(self.sample.shape[0], _EXAMPLE_ROWS))
-        if hasattr(self.sample, "toarray"):
-            return rows
-        gaps = np.asarray(pd.isna(self.sample)).reshape(len(self.sample), -1)
-        return np.union1d(rows, np.unique(gaps.argmax(axis=0))[:_EXAMPLE_ROWS])
 
 
 def _field_or_error(name: str, cells: pd.Series) -> Field | SchemaError:

@@ -15,7 +15,7 @@ from tabonnx.graph import quirks
 from tabonnx.graph.checks import Check, necessary
 from tabonnx.graph.functions import concat
 from tabonnx.graph.stacking import stack
-from tabonnx.graph.values import IR_VERSION, OPSETS, Node, Value, element_type, op
+from tabonnx.graph.values import IR_VERSION, OPSETS, Value, element_type, op
 from tabonnx.metadata import Rejection, Rule
 from tabonnx.schema import INT64, TEXT
 
@@ -162,7 +162,7 @@ class _Writer:
         if value.array is not None:
             self._write_constant(value.array, name)
         elif node.op_type == "Inline":
-            self._inline(node, f"{name}/", inputs, outputs)
+            self.graph.MergeFrom(spliced(node.attributes["graph"], f"{name}/", inputs, outputs))
         else:
             self.position[node.key] = len(self.graph.node)
             self.graph.node.append(node.to_proto(inputs, outputs))
@@ -198,14 +198,15 @@ class _Writer:
                     )
                 )
 
-    def _inline(self, node: Node, prefix: str, inputs: list[str], outputs: list[str]) -> None:
-        inner = onnx.compose.add_prefix_graph(node.attributes["graph"], prefix)
-        self.graph.initializer.extend(inner.initializer)
-        for name, port in zip(inputs, inner.input):
-            self.graph.node.append(helper.make_node("Identity", [name], [port.name]))
-        self.graph.node.extend(inner.node)
-        for name, port in zip(outputs, inner.output):
-            self.graph.node.append(helper.make_node("Identity", [port.name], [name]))
+
+def spliced(
+    graph: onnx.GraphProto, prefix: str, inputs: Sequence[str], outputs: Sequence[str]
+) -> onnx.GraphProto:
+    """The nodes and constants with which another graph computes `outputs` from `inputs`."""
+    inner = onnx.compose.add_prefix_graph(graph, prefix)
+    entries = [helper.make_node("Identity", [n], [p.name]) for n, p in zip(inputs, inner.input)]
+    exits = [helper.make_node("Identity", [p.name], [n]) for n, p in zip(outputs, inner.output)]
+    return onnx.GraphProto(node=[*entries, *inner.node, *exits], initializer=inner.initializer)
 
 
 def _is_text_work(value: Value, operand: Value) -> bool:

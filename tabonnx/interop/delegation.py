@@ -9,46 +9,64 @@ import io
 import sys
 import warnings
 from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
 
-import numpy as np
 import onnx
+import onnx.inliner
 from onnx import version_converter
 
 from tabonnx import graph
-from tabonnx.comparison import compare, tolerance_for
-from tabonnx.errors import Declined
-from tabonnx.frame import Frame
+from tabonnx.errors import ConversionError, Declined
+from tabonnx.frame import Column, Frame
 from tabonnx.graph import Value
-from tabonnx.graph.values import IR_VERSION, ML, OPSETS, inline
+from tabonnx.graph.values import IR_VERSION, ML, OPSETS
+from tabonnx.interop.guards import reject_unanswerable
+from tabonnx.interop.leaves import Leaf
+from tabonnx.interop.old_trees import OLD_TREES, replace_old_trees
 from tabonnx.registry import METHODS, example_of
 from tabonnx.registry.converters import Convert
-from tabonnx.registry.originals import call_original
-from tabonnx.runtime.sessions import Session, providers_for
-from tabonnx.schema import FLOAT32, FLOAT64, INT64, MISSING_TEXT, TEXT
+from tabonnx.registry.originals import call_original, is_list_of_arrays
+from tabonnx.schema import FLOAT32, FLOAT64
+from tabonnx.targets.rewriting import graphs_in, rewrite
+
+# While this is set, skl2onnx uses its own converters even inside `plug_into_skl2onnx`.
+delegating: ContextVar[bool] = ContextVar("delegating", default=False)
 
 # Without its option, skl2onnx leaves a method's output out.
 _METHOD_OPTIONS = {"decision_function": "raw_scores", "score_samples": "score_samples"}
-_NOT_IN_OUR_OPSET = ("TreeEnsembleClassifier", "TreeEnsembleRegressor", "ZipMap")
+_MOST_SEPARATE_INPUTS = 200
+
+Inputs = dict[str, Value]
 
 
 def find_registered(model: Any) -> Convert | None:
-    """For a class that the user has registered with skl2onnx themselves."""
-    registered = _registered(model) if "skl2onnx" in sys.modules else None
-    library = getattr(registered, "__module__", "").partition(".")[0]
-    return _delegate if registered and library not in ("skl2onnx", "onnxmltools") else None
+    """For a class that the user has taught to skl2onnx themselves."""
+    if "skl2onnx" not in sys.modules:
+        return None
+    from skl2onnx._parse import sklearn_parsers_map
+
+    functions = [getattr(_entry(model), "_fct", None), sklearn_parsers_map.get(type(model))]
+    libraries = {getattr(f, "__module__", "").partition(".")[0] for f in functions if f}
+    taught = libraries - {"skl2onnx", "onnxmltools"} or hasattr(model, "onnx_converter")
+    return _delegate if taught else None
 
 
 def find_stock(model: Any) -> Convert | None:
-    return _delegate if _registered(model) and not find_registered(model) else None
+    return _delegate if _entry(model) and not find_registered(model) else None
 
 
-def _registered(model: Any) -> Any:
+def stock_classes() -> list[type]:
+    from skl2onnx._supported_operators import sklearn_operator_name_map
+
+    return [cls for cls in sklearn_operator_name_map if isinstance(cls, type)]
+
+
+def _entry(model: Any) -> Any:
     from skl2onnx._supported_operators import sklearn_operator_name_map
     from skl2onnx.common._registration import _converter_pool
 
-    entry = _converter_pool.get(sklearn_operator_name_map.get(type(model)))
-    return entry and entry._fct
+    return _converter_pool.get(sklearn_operator_name_map.get(type(model)))
 
 
 def _delegate(model: Any, X: Frame) -> dict[str, Any]:
@@ -56,102 +74,103 @@ def _delegate(model: Any, X: Frame) -> dict[str, Any]:
 
 
 def _convert(model: Any, X: Frame, method: str) -> Frame:
-    example = example_of(X)
-    want = call_original(model, method, example)
-    failures = []
-    for given, rows in _typed_inputs(model, X):
+    want = call_original(model, method, example_of(X))
+    if is_list_of_arrays(want):
+        raise Declined(f"skl2onnx has no form for its {method}, which gives a list of arrays.")
+    failures: list[str] = []
+    for inputs in _ways_to_feed(X):
         try:
-            proto = _by_skl2onnx(model, method, given)
-            outputs = [port.name for port in proto.graph.output]
-            results = Session(proto.SerializeToString(), outputs, providers_for("cpu")).run(
-                {"X": rows}
-            )
+            leaf = Leaf(_by_skl2onnx(model, method, inputs), [*inputs.values()])
         except Exception as error:
-            failures.append(f"{type(error).__name__}: {str(error).strip().splitlines()[0][:200]}")
+            first_line = str(error).strip().partition("\n")[0]
+            failures.append(f"{type(error).__name__}: {first_line[:300]}")
             continue
-        single = given.single or any(result.dtype == FLOAT32 for result in results)
-        comparisons = [compare(result, want, tolerance_for(single)) for result in results]
-        matching = [i for i, comparison in enumerate(comparisons) if not comparison.differs.any()]
-        if not matching:
-            closest = min(comparisons, key=lambda comparison: comparison.worst_error)
-            failures.insert(0, f"it is wrong on the sample, where {closest.first}")
+        try:
+            result = leaf.matching(want)
+        except Declined as error:
+            failures.insert(0, error.reason)
             continue
-        types = [(result.dtype, (None, *result.shape[1:])) for result in results]
-        value = inline(proto.graph, [given], types)[matching[0]]
-        value.single = single
-        value.rounded |= (
-            single and getattr(want, "dtype", None) != FLOAT32 and value.dtype.kind == "f"
-        )
-        return Frame.of(value.astype(INT64) if value.dtype.kind in "iu" else value)
-    raise Declined(f"skl2onnx cannot convert its {method} ({failures[0]}).")
+        reject_unanswerable(model, method, X, leaf.agrees)
+        return result
+    reason = failures[0] if failures else "it has too many columns of several types"
+    raise Declined(f"skl2onnx cannot convert its {method} ({reason}).")
 
 
-def _typed_inputs(model: Any, X: Frame) -> Iterator[tuple[Value, np.ndarray]]:
-    """The input as one matrix and its example rows, in the most exact type first."""
-    if len(X) and all(column.kind == "text" for column in X):
-        rows = np.asarray(example_of(X), TEXT).reshape(-1, len(X))
-        yield X.matrix, np.where(np.vectorize(isinstance)(rows, str), rows, MISSING_TEXT)
-        return
-    floats = X.as_float()
-    if _validates_input(model, X):
-        graph.require_finite(floats.values, allow_nan=_takes(model, X, np.nan))
-    rows = example_of(floats)
-    rows = rows.toarray() if floats.is_sparse else rows.reshape(len(rows), -1)
-    for dtype in dict.fromkeys([floats.matrix.dtype, FLOAT32]):
-        yield floats.matrix.astype(dtype), np.ascontiguousarray(rows, dtype)
-
-
-def _validates_input(model: Any, X: Frame) -> bool:
-    return not _takes(model, X, np.inf)
-
-
-def _takes(model: Any, X: Frame, number: float) -> bool:
-    """Whether the original answers a row of this number. Its tags do not always tell."""
-    row: Any = np.full(1 if X.is_1d else (1, len(X)), number, FLOAT64)
-    if X.container == "frame":
-        row = type(example_of(X))(row, columns=X.names)
+def _ways_to_feed(X: Frame) -> Iterator[Inputs]:
+    """A converter may expect one matrix or an input for each column. The most exact come first."""
+    names = [str(name) for name in X.names or ()]
+    names = names if len(set(names)) == len(X) else [f"X{j}" for j in range(len(X))]
     try:
-        call_original(model, next(m for m in METHODS if hasattr(model, m)), row)
-    except Exception:
-        return False
-    return True
+        own, is_number = X.values, [_is_number(column) for column in X]
+        widest = X.as_float().values[0].dtype if all(is_number) else FLOAT64
+    except (ConversionError, IndexError) as error:
+        raise Declined(f"skl2onnx cannot be given its columns. {error}") from error
+    seen = set()
+    for dtype in dict.fromkeys([widest, FLOAT32]):
+        floats = [c.as_float(dtype).value if n else c.value for c, n in zip(X, is_number)]
+        typed = [number if value.dtype.kind == "f" else value for value, number in zip(own, floats)]
+        for columns in (floats, typed):
+            if (key := b"".join(column.key for column in columns)) in seen:
+                continue
+            seen.add(key)
+            if len({column.dtype for column in columns}) == 1:
+                yield {names[0] if len(X) == 1 else "X": graph.matrix(columns)}
+            if 1 < len(X) <= _MOST_SEPARATE_INPUTS:
+                yield {name: graph.unsqueeze(column, 1) for name, column in zip(names, columns)}
 
 
-def _by_skl2onnx(model: Any, method: str, given: Value) -> onnx.ModelProto:
+def _is_number(column: Column) -> bool:
+    return column.kind in ("float", "integer", "bool") and not column.holds_intervals
+
+
+def _by_skl2onnx(model: Any, method: str, inputs: Inputs) -> onnx.ModelProto:
     from skl2onnx import convert_sklearn
 
     from tabonnx.interop.tensor_types import tensor_type
 
-    allowed = _allowed_options(model)
-    options = {"zipmap": False, _METHOD_OPTIONS.get(method, ""): True}
-    with warnings.catch_warnings(), contextlib.redirect_stdout(io.StringIO()):
-        warnings.simplefilter("ignore")
-        proto = convert_sklearn(
-            copy.copy(model),
-            "leaf",
-            initial_types=[("X", tensor_type(given.dtype, list(given.shape)))],
-            target_opset={"": OPSETS[""], ML: 3},
-            options={name: on for name, on in options.items() if name in allowed} or None,
-        )
+    allowed = entry.get_allowed_options() if (entry := _entry(model)) else None
+    option, model = _METHOD_OPTIONS.get(method), copy.copy(model)
+    token = delegating.set(True)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+            proto = convert_sklearn(
+                model,
+                "leaf",
+                [(name, tensor_type(v.dtype, list(v.shape))) for name, v in inputs.items()],
+                target_opset={"": OPSETS[""], ML: 3},
+                options={option: True} if isinstance(allowed, dict) and option in allowed else None,
+            )
+    finally:
+        delegating.reset(token)
     return _at_our_opsets(proto)
 
 
-def _allowed_options(model: Any) -> Any:
-    from skl2onnx._supported_operators import sklearn_operator_name_map
-    from skl2onnx.common._registration import _converter_pool
-
-    return _converter_pool[sklearn_operator_name_map[type(model)]].get_allowed_options() or {}
-
-
 def _at_our_opsets(proto: onnx.ModelProto) -> onnx.ModelProto:
-    for node in proto.graph.node:
-        if node.domain not in OPSETS or node.op_type in _NOT_IN_OUR_OPSET:
-            raise Declined(f"it needs {node.op_type}, which is not a standard operator of today")
+    proto = onnx.inliner.inline_local_functions(proto) if proto.functions else proto
+    _drop_maps(proto.graph)
     if any(opset.domain == "" and opset.version < OPSETS[""] for opset in proto.opset_import):
         proto = version_converter.convert_version(proto, OPSETS[""])
+    rewrite(proto, replace_old_trees)
+    nodes = [node for inner in graphs_in(proto.graph) for node in inner.node]
+    for node in nodes:
+        if node.op_type in OLD_TREES or (node.domain not in OPSETS and node.op_type != "Tokenizer"):
+            raise Declined(f"it needs {node.op_type}, which is not a standard operator of today")
     del proto.opset_import[:], proto.graph.value_info[:]
-    proto.opset_import.extend(onnx.helper.make_opsetid(*opset) for opset in OPSETS.items())
+    for domain in sorted({*OPSETS, *(node.domain for node in nodes)}):
+        proto.opset_import.add(domain=domain, version=OPSETS.get(domain, 1))
     proto.ir_version = IR_VERSION
-    inferred = onnx.shape_inference.infer_shapes(proto, check_type=True, strict_mode=True)
-    onnx.checker.check_model(inferred)
+    # Shape calculators are often careless, and only what runs matters.
+    ports = [onnx.ValueInfoProto(name=port.name) for port in proto.graph.output]
+    del proto.graph.output[:]
+    onnx.checker.check_model(proto, full_check=True)
+    proto.graph.output.extend(ports)
     return proto
+
+
+def _drop_maps(leaf: onnx.GraphProto) -> None:
+    maps = {node.output[0]: node for node in leaf.node if node.op_type == "ZipMap"}
+    for node in maps.values():
+        node.CopyFrom(onnx.helper.make_node("Identity", node.input, node.output, node.name))
+    for port in leaf.output:
+        if port.name in maps:
+            port.type.CopyFrom(onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, None))

@@ -9,6 +9,8 @@ from skl2onnx.common import data_types
 
 from tabonnx.schema import BOOL, FLOAT32, FLOAT64, INT64, TEXT
 
+ROWS = "tabonnx_rows"  # the attribute in which a type carries some of its rows
+
 _CLASSES = {
     FLOAT32: data_types.FloatTensorType,
     FLOAT64: data_types.DoubleTensorType,
@@ -18,5 +20,7 @@ _CLASSES = {
 }
 
 
-def tensor_type(dtype: np.dtype, shape: list[int | None]) -> Any:
-    return _CLASSES[dtype](shape)
+def tensor_type(dtype: np.dtype, shape: list[int | None], rows: Any = None) -> Any:
+    kind = _CLASSES[dtype](shape)
+    setattr(kind, ROWS, rows)
+    return kind

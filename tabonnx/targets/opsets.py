@@ -16,7 +16,9 @@ from tabonnx.schema import INT64, TEXT
 from tabonnx.targets.ml3 import list_lookup
 from tabonnx.targets.rewriting import graphs_in, rewrite, set_nodes
 
-OLDEST_OPSET = 13
+OLDEST_OPSET = 12
+# The opset from which an operator takes its axes as an input; 18 for the other reductions.
+_AXES_AS_INPUT = {"ReduceSum": 13, "Squeeze": 13, "Unsqueeze": 13}
 
 
 def to_opset(proto: onnx.ModelProto, opset: int) -> None:
@@ -25,8 +27,8 @@ def to_opset(proto: onnx.ModelProto, opset: int) -> None:
     for node in (node for inner in graphs_in(proto.graph) for node in inner.node):
         if not node.domain and not onnx.defs.has(node.op_type, opset):
             raise ConversionError(f"The model needs {node.op_type}, which opset {opset} lacks.")
-        has_axes_input = node.op_type.startswith("Reduce") and len(node.input) == 2
-        if opset < 18 and has_axes_input and node.op_type != "ReduceSum":
+        since = _AXES_AS_INPUT.get(node.op_type, 18 * node.op_type.startswith("Reduce"))
+        if opset < since and len(node.input) == 2:
             axes = onnx.numpy_helper.to_array(constants[node.input.pop()])
             node.attribute.append(onnx.helper.make_attribute("axes", axes.tolist()))
     set_nodes(proto.graph, list(proto.graph.node))

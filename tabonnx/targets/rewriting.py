@@ -10,11 +10,16 @@ from onnx import helper, numpy_helper
 from tabonnx.graph.build import build
 from tabonnx.graph.values import Value, constant, dtype_and_shape, placeholder
 
-Rule = Callable[[onnx.NodeProto, Callable[[int], Value]], Value | None]
+Rule = Callable[[onnx.NodeProto, Callable[[int], Value]], Value | list[Value] | None]
 
 
 def tensor_types(proto: onnx.ModelProto) -> dict[str, onnx.TypeProto.Tensor]:
+    # onnx does not know this operator, and would infer nothing after it.
+    tokens = [node.output[0] for node in proto.graph.node if node.op_type == "Tokenizer"]
+    text = onnx.TensorProto.STRING
+    proto.graph.value_info.extend(helper.make_tensor_value_info(n, text, [1, None]) for n in tokens)
     graph = onnx.shape_inference.infer_shapes(proto).graph
+    del proto.graph.value_info[len(proto.graph.value_info) - len(tokens) :]
     types = {p.name: p.type.tensor_type for p in (*graph.input, *graph.value_info, *graph.output)}
     for tensor in graph.initializer:
         types[tensor.name] = helper.make_tensor_type_proto(
@@ -42,8 +47,9 @@ def rewrite(proto: onnx.ModelProto, rule: Rule) -> None:
         if replacement is None:
             nodes.append(node)
             continue
-        part = build({node.output[0]: replacement}, (), list(used.values())).proto.graph
-        outer = {*used, node.output[0], ""}
+        results = replacement if isinstance(replacement, list) else [replacement]
+        part = build(dict(zip(node.output, results)), (), list(used.values())).proto.graph
+        outer = {*used, *node.output, ""}
         for tensor in part.initializer:
             tensor.name = f"{node.output[0]}/{tensor.name}"
         for inner in part.node:

@@ -14,7 +14,7 @@ from tabonnx.targets.ml3 import to_ml3
 from tabonnx.targets.narrowing import to_float32, to_int32
 from tabonnx.targets.opsets import OLDEST_OPSET, to_opset
 
-_IR_VERSIONS = {13: 7, 14: 7, 15: 8, 16: 8, 17: 8, 18: 8, 19: 9, 20: 9, 21: 10}
+_IR_VERSIONS = {12: 7, 13: 7, 14: 7, 15: 8, 16: 8, 17: 8, 18: 8, 19: 9, 20: 9, 21: 10}
 
 
 @dataclass(frozen=True)

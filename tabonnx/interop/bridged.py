@@ -1,0 +1,113 @@
+"""A model converted by tabonnx, with the inputs, outputs and opsets that skl2onnx was asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper
+
+from tabonnx.comparison import compare
+from tabonnx.errors import ConversionError, ModelFileError, VerificationError
+from tabonnx.graph import Value, float32_threshold
+from tabonnx.graph.build import build
+from tabonnx.graph.values import ML, OPSETS, dtype_and_shape, inline, placeholder
+from tabonnx.interop.declared_inputs import DeclaredInputs, InitialTypes
+from tabonnx.interop.expected_outputs import Outputs
+from tabonnx.runtime.devices import providers_for
+from tabonnx.runtime.graph_index import attributes
+from tabonnx.runtime.model import Model
+from tabonnx.runtime.sessions import Session
+from tabonnx.schema import FLOAT32, FLOAT64
+from tabonnx.targets import Target, lower
+from tabonnx.targets.rewriting import set_nodes
+
+# Trees add up in float32 under ai.onnx.ml 3.
+_TOLERANCE = 1e-4
+
+
+class Bridged:
+    """`proto` has the outputs in order, and those of the inputs' ports that it reads."""
+
+    def __init__(
+        self,
+        convert: Callable[..., Model],
+        model: Any,
+        initial_types: InitialTypes,
+        options: Mapping[str, Any],
+        opsets: Mapping[str, int],
+    ) -> None:
+        self.outputs = Outputs.of(model, options)
+        methods = list(self.outputs.methods.values())
+        self.inputs = DeclaredInputs.of(model, methods[0], initial_types)
+        target = Target(opset=min(opsets[""], OPSETS[""]), ml_opset=3)
+        self.converted = convert(model, self.inputs.sample, methods=methods)
+        given = [self.inputs.value_for(field) for field in self.converted.schema.values()]
+        ports = self.converted.proto.graph.output
+        types: Any = [dtype_and_shape(port.type.tensor_type) for port in ports]
+        results = inline(self.converted.proto.graph, given, types)
+        self.values = self._shaped({port.name: value for port, value in zip(ports, results)})
+        self.proto = lower(build(self.values, (), self.inputs.ports).proto, target)
+        if opsets.get(ML, 3) < 3:
+            _to_ml2(self.proto, self.converted.proto)
+        self._verify()
+
+    def _shaped(self, tensors: Mapping[str, Value]) -> dict[str, Value]:
+        layouts = self.converted.metadata.methods
+        results = {m: [tensors[name] for name in layouts[m].all_tensors] for m in layouts}
+        has_doubles = any(port.dtype == FLOAT64 for port in self.inputs.ports)
+        return self.outputs.shaped(results, FLOAT64 if has_doubles else FLOAT32)
+
+    def _verify(self) -> None:
+        """`convert` has compared its file with the original; this compares the result with that."""
+        inputs, rows = self.inputs, self.inputs.tensors()
+        bare = {port.node.attributes["name"]: cells for port, cells in zip(inputs.ports, rows)}
+        tensors = self.converted.run(inputs.sample)
+        stand_ins = {
+            name: placeholder(f"verified {name}", cells.dtype, (None, *cells.shape[1:]))
+            for name, cells in tensors.items()
+        }
+        reference = build(self._shaped(stand_ins), (), list(stand_ins.values())).proto
+        wanted = _run(reference, {f"verified {name}": cells for name, cells in tensors.items()})
+        for name, got, want in zip(self.values, _run(self.proto, bare), wanted):
+            if (comparison := compare(got, want, _TOLERANCE)).differs.any():
+                raise VerificationError(
+                    f"In the form that skl2onnx writes, {name} is not the same: {comparison.first}."
+                )
+
+
+def _run(proto: onnx.ModelProto, tensors: Mapping[str, np.ndarray]) -> list[np.ndarray]:
+    outputs = [port.name for port in proto.graph.output]
+    try:
+        return Session(proto.SerializeToString(), outputs, providers_for("cpu")).run(tensors)
+    except ModelFileError as error:
+        raise ConversionError(f"The model does not run at this target_opset. {error}") from error
+
+
+def _to_ml2(proto: onnx.ModelProto, original: onnx.ModelProto) -> None:
+    """Its trees have float32 thresholds, which suit the libraries that compare in float32."""
+    for node in original.graph.node:
+        if node.op_type == "TreeEnsemble":
+            saved = attributes(node)
+            splits = saved["nodes_splits"][saved["nodes_modes"] == 0]
+            with np.errstate(over="ignore"):
+                exact = float32_threshold(splits.astype(FLOAT32)) == splits
+            if not (exact | np.isinf(splits)).all():
+                raise ConversionError(
+                    f"Its trees compare in float64. Ask for {{{ML!r}: 3}} in target_opset."
+                )
+    nodes = []
+    for node in proto.graph.node:
+        if node.op_type == "TreeEnsembleRegressor":
+            saved, rounded = attributes(node), f"{node.output[0]}/features"
+            nodes.append(helper.make_node("Cast", node.input, [rounded], to=onnx.TensorProto.FLOAT))
+            node.input[0] = rounded
+            for attribute in node.attribute:
+                if (name := attribute.name.removesuffix("_as_tensor")) != attribute.name:
+                    attribute.CopyFrom(helper.make_attribute(name, saved[attribute.name].tolist()))
+        nodes.append(node)
+    set_nodes(proto.graph, nodes)
+    for opset in proto.opset_import:
+        opset.version = 2 if opset.domain == ML else opset.version

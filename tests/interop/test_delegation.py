@@ -1,0 +1,228 @@
+"""Converters that users have registered with skl2onnx."""
+
+import numpy as np
+import pytest
+from skl2onnx import update_registered_converter
+from skl2onnx.algebra import onnx_ops as ops
+from skl2onnx.algebra.complex_functions import onnx_cdist
+from skl2onnx.algebra.onnx_operator import OnnxSubEstimator
+from skl2onnx.common._registration import get_converter, get_shape_calculator
+from skl2onnx.common.data_types import (
+    FloatTensorType,
+    Int64TensorType,
+    StringTensorType,
+    guess_numpy_type,
+)
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeRegressor
+from sklearn.utils import check_array
+
+import tabonnx
+from support import LABELS, NUMBERS, assert_same, classes_of, operators, parcels
+from tabonnx import ConversionError, InputError
+
+pytestmark = pytest.mark.usefixtures("registry")
+X, AMOUNT = parcels(150)
+TEST = parcels(60, seed=1)[0]
+
+
+class Step(TransformerMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.fitted_ = True
+        return self
+
+
+class Halves(Step):
+    def transform(self, X):
+        return check_array(X, dtype=float) / 2
+
+
+class Distances(Step):
+    points = np.array([[1.0, 2, 3], [0, 0, 0]])
+
+    def transform(self, X):
+        return ((check_array(X)[:, None] - self.points) ** 2).sum(axis=2)
+
+
+class IsWeb(Step):
+    def transform(self, X):
+        return (np.asarray(X, object) == "web").astype(np.int64)
+
+
+class WebUnits(Step):
+    """Reads text and a number, and gives back one of each."""
+
+    def transform(self, X):
+        return X[["depot"]].assign(web=X.units * (X.channel == "web"))
+
+
+def register(cls, build, **extra):
+    """`build(model, inputs, **settings)` gives an operator for each output."""
+
+    def calculate(operator):
+        for output in operator.outputs:
+            output.type.shape = [None, None]
+
+    def convert(scope, operator, container):
+        opset = container.target_opset
+        for made, output in zip(
+            build(operator.raw_operator, operator.inputs, opset), operator.outputs
+        ):
+            ops.OnnxIdentity(made, op_version=opset, output_names=[output]).add_to(scope, container)
+
+    update_registered_converter(cls, f"Own{cls.__name__}", calculate, convert, **extra)
+
+
+def declaring(*kinds):
+    def parse(scope, model, inputs, custom_parsers=None):
+        operator = scope.declare_local_operator(f"Own{type(model).__name__}", model)
+        operator.inputs = inputs
+        for i, kind in enumerate(kinds):
+            operator.outputs.append(scope.declare_local_variable(f"out{i}", kind()))
+        return operator.outputs
+
+    return parse
+
+
+def dividing_by(number, dtype=None):
+    def build(model, inputs, opset):
+        divisor = np.array([number], dtype or guess_numpy_type(inputs[0].type))
+        return [ops.OnnxDiv(inputs[0], divisor, op_version=opset)]
+
+    return build
+
+
+def is_web(text, opset):
+    table = {"keys_strings": ["web"], "values_int64s": [1], "default_int64": 0}
+    return ops.OnnxLabelEncoder(text, op_version=2, **table)
+
+
+def routes(model):
+    return {step.kind: step.route for step in model.report.steps}
+
+
+@pytest.mark.parametrize("dtype", [None, np.float32])
+def test_numbers_in_the_most_exact_type_that_the_converter_takes(dtype):
+    register(Halves, dividing_by(2, dtype))
+    columns = make_column_transformer((Halves(), NUMBERS), (OneHotEncoder(), LABELS))
+    model = assert_same(make_pipeline(columns, Ridge()).fit(X, AMOUNT), X, TEST)
+    assert routes(model)["Halves"] == "registered"
+    assert model.metadata.single_precision == (dtype is not None)
+    with pytest.raises(InputError, match="'weight', row 1"):
+        model.predict(TEST[:2].assign(weight=[1, np.nan]))
+
+
+def test_a_wrong_converter_is_not_used():
+    register(Halves, dividing_by(3))
+    support = tabonnx.supported(Halves().fit(X), X[NUMBERS])
+    assert support.steps[0].route != "registered"
+    assert support.ok or "wrong on the sample" in support.steps[0].reason
+
+
+def test_a_converter_with_a_subgraph_twice_in_one_file():
+    def build(model, inputs, opset):
+        dtype = guess_numpy_type(inputs[0].type)
+        return [onnx_cdist(inputs[0], model.points.astype(dtype), dtype=dtype, op_version=opset)]
+
+    register(Distances, build)
+    original = make_column_transformer((Distances(), NUMBERS), (Distances(), NUMBERS[::-1]))
+    assert operators(assert_same(original.fit(X), X, TEST)).count("Scan") == 2
+
+
+def test_text():
+    register(IsWeb, lambda _, inputs, v: [is_web(inputs[0], v)], parser=declaring(Int64TensorType))
+    original = make_pipeline(make_column_transformer((IsWeb(), LABELS)), DecisionTreeRegressor())
+    assert routes(assert_same(original.fit(X, AMOUNT), X, TEST))["IsWeb"] == "registered"
+
+
+def web_units(model, inputs, opset):
+    named = {variable.raw_name: variable for variable in inputs}
+    web = ops.OnnxMul(named["units"], is_web(named["channel"], opset), op_version=opset)
+    return [named["depot"], web]
+
+
+def test_mixed_columns_by_name_and_an_output_for_each_column():
+    register(WebUnits, web_units, parser=declaring(StringTensorType, Int64TensorType))
+    assert routes(assert_same(WebUnits().fit(X), X, TEST)) == {"WebUnits": "registered"}
+
+
+def test_the_converters_own_error_is_shown_for_mixed_columns():
+    class Unreadable(Step):
+        def transform(self, X):
+            return np.array([[len(repr(row))] for row in X.to_numpy().tolist()])
+
+    def build(model, inputs, opset):
+        raise NotImplementedError("depots come later")
+
+    register(Unreadable, build)
+    with pytest.raises(ConversionError, match="depots come later"):
+        tabonnx.convert(Unreadable().fit(X), X)
+
+
+class Wrapped(ClassifierMixin, BaseEstimator):
+    def fit(self, X, y):
+        self.inner_ = LogisticRegression().fit(X, y)
+        self.classes_ = self.inner_.classes_
+        return self
+
+    def predict(self, X):
+        return self.inner_.predict(X)
+
+    def predict_proba(self, X):
+        return self.inner_.predict_proba(X)
+
+
+@pytest.mark.parametrize("labels", [["low", "mid", "top"], [False, True], [-1.0, 4.0], [3, 9]])
+def test_labels_keep_their_type(labels):
+    def build(model, inputs, opset):
+        inner = OnnxSubEstimator(
+            model.inner_, inputs[0], op_version=opset, options={"zipmap": False}
+        )
+        return [inner[0], inner[1]]
+
+    label = StringTensorType if isinstance(labels[0], str) else Int64TensorType
+    register(Wrapped, build, parser=declaring(label, FloatTensorType))
+    original = Wrapped().fit(X[NUMBERS], classes_of(AMOUNT, labels))
+    model = assert_same(original, X[NUMBERS], TEST[NUMBERS])
+    assert model.predict(TEST).dtype == original.classes_.dtype
+    assert routes(model) == {"Wrapped": "registered"}
+
+
+@pytest.mark.parametrize(
+    ("trees", "labels"),
+    [
+        (RandomForestRegressor, None),
+        (GradientBoostingRegressor, None),
+        (RandomForestClassifier, ["no", "yes"]),
+        (RandomForestClassifier, [1, 2, 5]),
+        (GradientBoostingClassifier, [0, 1]),
+        (GradientBoostingClassifier, ["a", "b", "c"]),
+    ],
+)
+def test_old_tree_nodes_beside_ours(trees, labels):
+    stock = f"Sklearn{trees.__name__}"
+
+    def convert(scope, operator, container):
+        get_converter(stock)._fct(scope, operator, container)
+
+    options = get_converter(stock).get_allowed_options()
+    update_registered_converter(trees, "Own", get_shape_calculator(stock), convert, options=options)
+    columns = make_column_transformer(("passthrough", NUMBERS), (OneHotEncoder(), LABELS))
+    original = make_pipeline(
+        columns.set_params(sparse_threshold=0), trees(n_estimators=3, max_depth=4)
+    )
+    original.set_params(**{f"{trees.__name__.lower()}__random_state": 0})
+    model = assert_same(original.fit(X, classes_of(AMOUNT, labels) if labels else AMOUNT), X, TEST)
+    assert routes(model)[trees.__name__] == "registered" and "TreeEnsemble" in operators(model)
+    with pytest.raises(InputError, match=r"'weight', row 0.*missing"):
+        model.predict(TEST[:1].assign(weight=np.nan))

@@ -1,0 +1,213 @@
+"""Plain skl2onnx calls inside `plug_into_skl2onnx`."""
+
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from skl2onnx import convert_sklearn, to_onnx
+from skl2onnx.common.data_types import (
+    DoubleTensorType,
+    FloatTensorType,
+    Int64TensorType,
+    StringTensorType,
+)
+from skl2onnx.common.exceptions import MissingShapeCalculator
+from sklearn.cluster import KMeans
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest, RandomForestClassifier
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.mixture import GaussianMixture
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, PowerTransformer, SplineTransformer, StandardScaler
+from sklearn.svm import LinearSVC
+
+import tabonnx
+from support import LABELS, NUMBERS, bare_feed, classes_of, parcels
+from tabonnx import ConversionError, infer_schema, plug_into_skl2onnx
+
+X, AMOUNT = parcels(200, gaps=0.1)
+TEST = parcels(80, seed=1, gaps=0.1)[0]
+TEST = TEST[TEST.depot.isin(X.depot)]
+Y = classes_of(AMOUNT, ["low", "mid", "top"])
+MATRIX = parcels(200)[0][NUMBERS].to_numpy(np.float32)
+ONE_MATRIX = [("features", FloatTensorType([None, 3]))]
+NO_MAP = {"zipmap": False}
+
+
+def mixed(last, y=Y):
+    numbers = make_pipeline(SimpleImputer(), StandardScaler())
+    filled = SimpleImputer(strategy="constant", fill_value="none")
+    labels = make_pipeline(filled, OneHotEncoder(sparse_output=False))
+    columns = make_column_transformer((numbers, NUMBERS), (labels, LABELS))
+    return make_pipeline(columns, last).fit(X, y)
+
+
+def run(proto, data):
+    onnx.checker.check_model(proto, full_check=True)
+    session = onnxruntime.InferenceSession(proto.SerializeToString())
+    feed = {name: cells.reshape(len(data), -1) for name, cells in bare_feed(proto, data).items()}
+    return dict(zip((port.name for port in proto.graph.output), session.run(None, feed)))
+
+
+def assert_close(got, want):
+    np.testing.assert_allclose(got, want, rtol=1e-5, atol=1e-5)
+
+
+def assert_classifies(proto, original, data):
+    label, shares = run(proto, data).values()
+    assert label.tolist() == original.predict(data).tolist()
+    assert_close(pd.DataFrame(shares), original.predict_proba(data))
+
+
+def opsets(proto):
+    return {opset.domain: opset.version for opset in proto.opset_import}
+
+
+@pytest.mark.parametrize("target", [None, 12, 15, {"": 17, "ai.onnx.ml": 2}])
+@pytest.mark.parametrize("last", [LogisticRegression(), RandomForestClassifier(4, max_depth=4)])
+def test_a_pipeline_with_gaps_at_the_callers_opset(last, target):
+    original = mixed(last)
+    with plug_into_skl2onnx():
+        proto = convert_sklearn(original, "m", infer_schema(X).initial_types(), target_opset=target)
+    assert [port.name for port in proto.graph.input] == list(X)
+    results = run(proto, TEST)
+    assert list(results) == ["output_label", "output_probability"]
+    assert list(results["output_probability"][0]) == ["low", "mid", "top"]
+    assert_classifies(proto, original, TEST)
+    wanted = target if isinstance(target, dict) else {"": target or 21, "ai.onnx.ml": 3}
+    assert opsets(proto) == wanted
+
+
+def test_trees_in_float64_need_ml_3():
+    original = mixed(HistGradientBoostingClassifier(max_iter=2))
+    with plug_into_skl2onnx():
+        assert_classifies(to_onnx(original, X), original, TEST)
+        with pytest.raises(ConversionError, match="compare in float64"):
+            to_onnx(original, X, target_opset={"": 15, "ai.onnx.ml": 2})
+
+
+@pytest.mark.parametrize("spelling", ["plain", "id", "class", "name"])
+def test_without_zipmap(spelling):
+    original = mixed(LogisticRegression(), classes_of(AMOUNT, [False, True]))
+    options = {
+        "plain": NO_MAP,
+        "id": {id(original[-1]): NO_MAP},
+        "class": {LogisticRegression: NO_MAP},
+        "name": {"logisticregression__zipmap": False},
+    }[spelling]
+    with plug_into_skl2onnx():
+        proto = to_onnx(original, X[:1], options=options)
+    assert list(run(proto, TEST)) == ["label", "probabilities"]
+    assert_classifies(proto, original, TEST)
+
+
+def test_rows_are_made_up_for_types_that_were_written_by_hand():
+    original = mixed(LogisticRegression())
+    kinds = [DoubleTensorType] * 2 + [Int64TensorType] + [StringTensorType] * 2
+    types = [(name, kind([None, 1])) for name, kind in zip(X, kinds)]
+    with plug_into_skl2onnx():
+        assert_classifies(convert_sklearn(original, initial_types=types[::-1]), original, TEST)
+
+
+@pytest.mark.parametrize("fit_on", [np.asarray, lambda rows: pd.DataFrame(rows, columns=NUMBERS)])
+def test_one_float_matrix_into_a_step_that_skl2onnx_lacks(fit_on):
+    rows = np.abs(MATRIX) + 1
+    steps = PowerTransformer("box-cox"), SplineTransformer(), Ridge()
+    original = make_pipeline(*steps).fit(fit_on(rows), AMOUNT)
+    with plug_into_skl2onnx():
+        proto = convert_sklearn(original, initial_types=ONE_MATRIX)
+    result = run(proto, rows)["variable"]
+    assert result.dtype == np.float32
+    np.testing.assert_allclose(result, original.predict(fit_on(rows))[:, None], rtol=1e-5)
+    with pytest.raises(MissingShapeCalculator):
+        convert_sklearn(original, initial_types=ONE_MATRIX)
+
+
+@pytest.mark.parametrize(
+    ("original", "options"),
+    [
+        (LogisticRegression(), {"zipmap": "columns"}),
+        (LogisticRegression(), {**NO_MAP, "raw_scores": True}),
+        (LogisticRegression(), {**NO_MAP, "output_class_labels": True}),
+        (LogisticRegression(), {**NO_MAP, "nocl": True}),
+        (LinearSVC(), None),
+        (KMeans(3, random_state=0), None),
+        (GaussianMixture(2, random_state=0), {"score_samples": True}),
+        (IsolationForest(n_estimators=3, random_state=0), None),
+        (StandardScaler(), None),
+    ],
+)
+def test_outputs_are_those_of_skl2onnx(original, options):
+    original.fit(MATRIX, classes_of(AMOUNT, [3, 8]))
+    settings = {"options": options, "target_opset": {"": 18, "ai.onnx.ml": 3}}
+    want = run(to_onnx(original, MATRIX, **settings), MATRIX)
+    with plug_into_skl2onnx():
+        got = run(to_onnx(original, MATRIX, **settings), MATRIX)
+    assert [(n, t.dtype, t.shape) for n, t in got.items()] == [
+        (n, t.dtype, t.shape) for n, t in want.items()
+    ]
+    for name in want:
+        np.testing.assert_allclose(got[name], want[name], rtol=1e-3, atol=1e-3)
+
+
+def test_names_and_final_types():
+    rows = parcels(50)[0][NUMBERS].rename(columns={"price": "net price"})
+    original = Ridge().fit(rows, AMOUNT[:50])
+    with plug_into_skl2onnx():
+        proto = to_onnx(original, rows, final_types=[("amount", FloatTensorType([None, 1]))])
+        with pytest.raises(RuntimeError, match="black listed"):
+            to_onnx(original, rows, black_op={"MatMul"})
+    result = run(proto, rows.rename(columns={"net price": "net_price"}))["amount"]
+    assert_close(result[:, 0], original.predict(rows))
+
+
+def test_text():
+    notes = (X.channel + " À " + X.depot.fillna("")).rename("note")
+    original = make_pipeline(TfidfVectorizer(ngram_range=(1, 2)), LogisticRegression()).fit(
+        notes, Y
+    )
+    with plug_into_skl2onnx():
+        proto = convert_sklearn(original, initial_types=[("note", StringTensorType([None, 1]))])
+    assert_classifies(proto, original, notes)
+
+
+def test_skl2onnx_is_as_it_was_after_an_error(registry):
+    modules = [sys.modules[f"skl2onnx.{name}"] for name in ("convert", "algebra.type_helper")]
+    before = [dict(table) for table in (*registry, *map(vars, modules))]
+    refused = pytest.raises(ConversionError, match="HashingVectorizer")
+    with refused, plug_into_skl2onnx():
+        with plug_into_skl2onnx():
+            pass
+        to_onnx(HashingVectorizer(n_features=4), X.channel)
+    assert before == [*registry, *map(vars, modules)]
+
+
+def test_outputs_that_only_skl2onnx_has_are_left_to_it():
+    original = RandomForestClassifier(2, max_depth=2).fit(MATRIX, Y)
+    with plug_into_skl2onnx(), pytest.warns(UserWarning, match="decision_leaf"):
+        proto = to_onnx(original, MATRIX, options={**NO_MAP, "decision_leaf": True})
+    assert "decision_leaf" in run(proto, MATRIX)
+
+
+def test_a_model_that_takes_no_made_up_row_says_what_to_do():
+    with plug_into_skl2onnx(), pytest.raises(ConversionError, match=r"expecting 2.*infer_schema"):
+        convert_sklearn(Ridge().fit(MATRIX[:, :2], AMOUNT), initial_types=ONE_MATRIX)
+
+
+def test_using_tabonnx_changes_nothing_in_skl2onnx():
+    code = """
+import skl2onnx.common._registration as pools, skl2onnx._parse as parse, sklearn.preprocessing as p
+tables = pools._converter_pool, pools._shape_calculator_pool, parse.sklearn_parsers_map
+before = [dict(table) for table in tables]
+import tabonnx
+tabonnx.convert(p.StandardScaler().fit([[1.0], [2.0]]), [[1.0]])
+assert before == list(tables)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+    assert "plug_into_skl2onnx" in tabonnx.__all__

@@ -21,6 +21,7 @@ _DATES = [
 ]
 _DURATIONS = ["0s", "-1s", "86399s", "-400D"]
 _MOST_INTEGER_GAPS = 12
+_COMPANIONS = 100
 
 Edits = dict[int, tuple[np.ndarray, list[Any]]]  # by column position: rows, and their new cells
 
@@ -146,7 +147,11 @@ class Prober:
         return self._edited(len(cells), edits, retyped)
 
     def _edited(self, length: int, edits: Edits, retyped: int | None = None) -> Any:
-        base = self.table.iloc[self.random.integers(len(self.table), size=length)]
+        chosen = self.random.integers(len(self.table), size=length)
+        if retyped is None and {"text", "datetime"} & {f.kind for _, f in self.columns.values()}:
+            # pandas cannot tell that a column of gaps alone is text, nor how many parts it has.
+            chosen = np.append(chosen, np.arange(min(len(self.table), _COMPANIONS)))
+        base = self.table.iloc[chosen]
         columns = [column.reset_index(drop=True) for _, column in base.items()]
         for j, (rows, cells) in edits.items():
             column = columns[j].astype(FLOAT64) if j == retyped else columns[j]
@@ -159,7 +164,7 @@ class Prober:
         if hasattr(self.sample, "toarray"):
             return type(self.sample)(table.to_numpy())
         array = table.to_numpy(str if self.sample.dtype.kind == "U" else None)
-        return array.reshape(length, *self.sample.shape[1:])
+        return array.reshape(len(chosen), *self.sample.shape[1:])
 
 
 def _gap_of(column: pd.Series) -> Any:

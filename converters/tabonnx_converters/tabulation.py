@@ -32,7 +32,7 @@ def named(X: Frame, names: Iterable[Any]) -> Frame:
 
 
 def tabulated(transform: Transform, X: Frame, labels: Mapping[Any, Iterable[Any]]) -> Frame:
-    """The result of `transform`, which knows these labels in these columns and passes on the rest."""
+    """The result of `transform`, which knows these labels and passes other columns on."""
     oracle = _Oracle(transform, X.example.iloc[:1])
     known = {name: [x for x in dict.fromkeys(own) if not is_gap(x)] for name, own in labels.items()}
     strangers = {name: _strangers(X.example[name], own) for name, own in known.items()}

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import numpy as np
 import pandas as pd
@@ -180,7 +180,7 @@ def _texts(cells: Value, format: str, runs: list[list[str]]) -> list[Value]:
     is_directive = [run[0].startswith("%") for run in runs]
     has_words = any(run[0] in _WORDS or run[0] == "%z" for run in runs[:-1])
     literals = "".join(run[0] for run, directive in zip(runs, is_directive) if not directive)
-    touching = any(a and b for a, b in zip(is_directive, is_directive[1:]))
+    touching = any(a and b for a, b in pairwise(is_directive))
     if touching or re.search("[0-9A-Za-z]" if has_words else "[0-9]", literals) or "%z" in format:
         pattern = text.anchored(text.Pattern.of(pattern_of(format, capture=True)), "fullmatch")
         return text.extract(cells, pattern)[1:]

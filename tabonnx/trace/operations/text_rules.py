@@ -1,0 +1,152 @@
+"""What the rules for text share: gaps, looked-up texts, and values that no tensor holds."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabonnx import graph
+from tabonnx.errors import ConversionError, SchemaError
+from tabonnx.frame import Column, is_gap, text
+from tabonnx.frame.text.basics import ANYTHING
+from tabonnx.frame.text.charsets import Charset, strings
+from tabonnx.graph import Value
+from tabonnx.schema import BOOL, FLOAT64, INT64, MISSING_INTEGER, MISSING_TEXT, TEXT
+from tabonnx.trace.columnwise import columnwise
+from tabonnx.trace.table import Call, F
+from tabonnx.trace.values import traced_in
+
+
+@dataclass(frozen=True, eq=False)
+class Unheld(Column):
+    """Lists or bytes that were made from `source`. Only the operations on them can be read."""
+
+    source: Any = None
+    held: str = "list"
+    parts: Any = None  # of a list
+
+    @classmethod
+    def made(cls, source: Value, held: str, **details: Any) -> Unheld:
+        error = SchemaError(f"a {held} value has no tensor type. Take a text or a number from it.")
+        return cls(error, TEXT, source=source, held=held, **details)
+
+    @property
+    def kind(self) -> str:
+        return self.held
+
+    def is_missing(self) -> Value:
+        return self.source == MISSING_TEXT
+
+
+def on_text(series: str = "", cell: str = "") -> Callable[[F], F]:
+    """Declare a rule for these methods of `Series.str` and of one text.
+
+    It is given the tensor for the column, and `arrow` if it has that parameter. A test or a count
+    that it returns gets pandas' own result at the gaps.
+    """
+
+    def declare(function: F) -> F:
+        signature = inspect.signature(function)
+
+        @functools.wraps(function)
+        def rule(column: Any, *args: Any, call: Call, **kwargs: Any) -> Any:
+            if not isinstance(column, Column) or column.kind != "text":
+                return NotImplemented
+            on_cell = call.name.startswith("cell.")
+            if not on_cell and (looked_up := _on_table(column, call)) is not None:
+                return looked_up
+            extras = {"call": call, "arrow": not on_cell and text.uses_arrow(column.dtype)}
+            kwargs |= {name: extras[name] for name in extras if name in signature.parameters}
+            try:
+                signature.bind(column, *args, **kwargs)
+            except TypeError:
+                return NotImplemented
+            if len(call.traced) > 1 and call.method != "cat":
+                return NotImplemented
+            result = function(column.value, *args, **kwargs)
+            return result if on_cell else _with_gaps(result, column, call)
+
+        del rule.__wrapped__
+        names = [f"Series.str.{series}"] * bool(series) + [f"cell.{cell}"] * bool(cell)
+        columnwise(*names)(rule)
+        return function
+
+    return declare
+
+
+def counted(value: Value, column: Column) -> Column:
+    gaps = column.is_missing()
+    floats = graph.where(gaps, np.nan, value.astype(FLOAT64))
+    return Column(graph.where(gaps, MISSING_INTEGER, value), INT64, floats)
+
+
+def _with_gaps(result: Any, column: Column, call: Call) -> Any:
+    if not isinstance(result, Value) or result.dtype == TEXT:
+        return result
+    if result.dtype != BOOL:
+        return counted(result, column)
+    at_gap, gaps = _run_on(["a", MISSING_TEXT], column, call).iloc[1], column.is_missing()
+    if is_gap(at_gap):
+        return Column(graph.where(gaps, np.nan, result.astype(FLOAT64)), BOOL)
+    return result | gaps if at_gap else result & ~gaps
+
+
+def _on_table(column: Column, call: Call) -> Column | None:
+    """For a column with few possible texts, the real method on each of them."""
+    if not column.value.choices or len(call.traced) > 1 or call.method == "cat":
+        return None
+    if any(map(callable, (*call.args[1:], *call.kwargs.values()))) or traced_in(call.args[1:]):
+        return None
+    selector, table = column.value.choices
+    results = _run_on([*table, "a"], column, call).iloc[:-1]
+    kinds = ("string", "boolean", "integer", "floating")
+    if results.ndim > 1 or pd.api.types.infer_dtype(results) not in kinds:
+        return None
+    return Column.from_labels(results, graph.full(0) if selector is None else selector)
+
+
+def _run_on(cells: list[str], column: Column, call: Call) -> Any:
+    dtype = column.dtype if isinstance(column.dtype, pd.api.extensions.ExtensionDtype) else TEXT
+    series = pd.Series([np.nan if cell == MISSING_TEXT else cell for cell in cells], dtype=object)
+    if isinstance(dtype, pd.CategoricalDtype):
+        series, dtype = series.astype(dtype.categories.dtype), "category"
+    return call.run((series.astype(dtype), *call.args[1:]), call.kwargs)
+
+
+def pattern_for(
+    cells: Value, pat: Any, *, case: Any = True, flags: Any = 0, regex: bool = True, arrow: bool
+) -> text.Pattern:
+    """pandas gives some patterns on Arrow strings to RE2. Where that matters, there is no answer."""
+    flags = (flags if isinstance(flags, int) else 0) | getattr(pat, "flags", 0) & ~re.UNICODE
+    flags |= re.IGNORECASE if case is False else 0
+    source = getattr(pat, "pattern", pat) if regex else re.escape(pat)
+    pattern = text.Pattern.of(source, flags)
+    if not arrow or flags & ~re.IGNORECASE:
+        return pattern
+    if re.search(r"\[:\^?[a-z]+:\]|\{,\d*\}", source):
+        raise ConversionError(
+            f"pandas may read {source!r} as RE2 does, which is not as Python does."
+        )
+    folds_i = (flags or "(?i" in source) and re.search("[-iIİı]", source.replace("(?i", ""))
+    doubtful = Charset.of("İı" if folds_i else "")
+    if re.search(r"\\[wWdDsSbB]|\$", source) and not _follows_python():
+        doubtful |= ~Charset((32, 127))
+    if doubtful:
+        graph.reject(
+            text.fits(cells, f"{ANYTHING}{doubtful}{ANYTHING}") & (cells != MISSING_TEXT),
+            "pandas' two engines for regular expressions disagree on a character in it",
+            original_raises=False,
+        )
+    return pattern
+
+
+@functools.cache
+def _follows_python() -> bool:
+    return bool(strings(["é"], arrow=True).str.contains(r"\w")[0])

@@ -12,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import pairwise_distances_argmin_min
 
 from tabonnx import ConversionError, Frame, graph
 from tabonnx.graph import Value
@@ -23,6 +24,7 @@ _SPARE_CANDIDATES = 5
 _BLOCK_BYTES = 1 << 20
 _FEWEST_BLOCK_ROWS = 16
 _REPLAY_CELLS = 1 << 19
+_CHUNK = 256  # rows that scikit-learn multiplies at a time
 _TIE = 1e-12  # relative; closer than this, the order of a sum can decide
 
 
@@ -51,6 +53,8 @@ def kneighbors(
             rows,
             lambda doubted: graph.in_blocks(again, doubted, max(1, _REPLAY_CELLS // count)),
         )
+    if index.expands and index.has_order and (index.points % 1).any():
+        reduced = _with_own_rounding(index.points, reduced, indices)
     return _distances(index, reduced), indices
 
 
@@ -87,6 +91,14 @@ def _stored_distances(X: Frame) -> Frame:
 def _distances(index: Index, reduced: Value) -> Value:
     distances = pairwise.from_reduced(reduced, index.metric, **index.params)
     return noisy_answers.expanded_distances(distances, index.points) if index.expands else distances
+
+
+def _with_own_rounding(points: np.ndarray, squares: Value, indices: Value) -> Value:
+    """scikit-learn finds a fitted row not quite at distance zero, which shows in `1 / distance`."""
+    parts = np.array_split(points, -(-len(points) // _CHUNK))
+    own = np.concatenate([pairwise_distances_argmin_min(part, part)[1] for part in parts]) ** 2
+    blur = 2 * points.shape[1] * np.finfo(np.float64).eps * (points * points).sum(axis=1)
+    return graph.where(squares <= graph.take(blur, indices), graph.take(own, indices), squares)
 
 
 def _search(

@@ -27,8 +27,9 @@ from sklearn.gaussian_process import kernels
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-BINARY = ["bool", "two words", "two numbers"]
-MULTICLASS = ["four words", "three numbers"]
+# Each setting draws one type of label from a tuple.
+BINARY = [("bool", "two words", "two numbers")]
+MULTICLASS = [("four words", "three numbers")]
 CLASSES = [*BINARY, *MULTICLASS]
 AMOUNTS = ["amount", "amounts"]
 AMOUNT, NOTHING, FLAGS = ["amount"], ["nothing"], ["flags"]
@@ -257,7 +258,7 @@ CASES = [
     ),
     (
         model_selection.TunedThresholdClassifierCV,
-        BINARY,
+        list(BINARY[0]),
         {"estimator": [SCALED, MARGIN], "cv": [2], "thresholds": [7]},
     ),
     (

@@ -28,6 +28,7 @@ def draws():
         orders = {name: rng.permutation(count) % len(values) for name, values in choices.items()}
         for i in range(count):
             drawn = {name: choices[name][order[i]] for name, order in orders.items()}
+            drawn["target"] = str(rng.choice(np.atleast_1d(drawn["target"])))
             yield pytest.param(cls, drawn, [SEED, entry, i], id=f"{cls.__name__}-{entry}-{i}")
 
 

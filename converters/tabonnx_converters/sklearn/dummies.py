@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.multiclass import _ConstantPredictor
+from sklearn.utils import _safe_indexing
 
 from tabonnx import Column, ConversionError, Frame, converter, example_of, graph
-from tabonnx.frame.source import rows_of
 
 _RANDOM_METHODS = {"stratified": ("predict", "predict_proba"), "uniform": ("predict",)}
 
@@ -20,7 +20,7 @@ def constant_answer(model: Any, X: Frame) -> dict[str, Any]:
         strategy = getattr(model, "strategy", "")
         if method in _RANDOM_METHODS.get(strategy, ()):
             raise ConversionError(f"with strategy={strategy!r}, its {method} answers at random.")
-        row = getattr(model, method)(rows_of(example_of(X), [0]))
+        row = getattr(model, method)(_safe_indexing(example_of(X), [0]))
         return [_repeated(part) for part in row] if isinstance(row, list) else _repeated(row)
 
     methods = ("predict", "predict_proba", "decision_function")

@@ -33,6 +33,8 @@ from tabonnx.graph.values import Value
 from tabonnx.schema import FLOAT64
 
 _ONE_IS_NEGLIGIBLE = 2.0**28  # from here on, x * x + 1 is x * x
+# The first two are short enough that their products with a count of turns are exact.
+_PARTS_OF_PI = (3.1415926534682512, 1.2154201012607932e-10, 4.044532497591901e-21)
 _ARCTAN_SERIES = [(-1) ** n / (2 * n + 1) for n in range(13)]
 _ERF_SERIES = [
     (-1) ** n * 2 / math.sqrt(math.pi) / math.factorial(n) / (2 * n + 1) for n in range(12)
@@ -53,11 +55,24 @@ def _in_float64(function: Callable[..., Value]) -> Callable[..., Value]:
 
 
 def sin(x: Value) -> Value:
-    return apply("Sin", floating(x))
+    return _exact_near_roots("Sin", floating(x), 0.0)
 
 
 def cos(x: Value) -> Value:
-    return apply("Cos", floating(x))
+    return _exact_near_roots("Cos", floating(x), 0.5)
+
+
+def _exact_near_roots(op_type: str, x: Value, phase: float) -> Value:
+    """onnxruntime gives 0 for sin(pi), and trees on cyclical features tell that from 1.2e-16."""
+    plain = apply(op_type, x)
+    if x.dtype != FLOAT64 or plain.choices:
+        return plain
+    turns = apply("Round", x * (1 / math.pi) + phase)
+    rest = x
+    for part in _PARTS_OF_PI:
+        rest = rest - (turns - phase) * part
+    sign = 1.0 - 2.0 * abs(turns - 2.0 * apply("Round", turns * 0.5))
+    return where(~((abs(rest) < 1e-6) & (abs(x) < 1e6)), plain, rest * sign)
 
 
 def tanh(x: Value) -> Value:

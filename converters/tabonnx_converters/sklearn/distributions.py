@@ -21,12 +21,12 @@ def power_transformer(model: PowerTransformer, X: Frame) -> Frame:
     X = X.finite(allow_nan=True)
     if model.method == "box-cox":
         graph.reject([x <= 0 for x in X.values], "Box-Cox needs a value above zero")
-    function = _box_cox if model.method == "box-cox" else _yeo_johnson
+    function = box_cox if model.method == "box-cox" else yeo_johnson
     X = X.map(lambda x, power: function(x, power).astype(x.dtype), model.lambdas_.tolist())
     return standard_scaler(model._scaler, X) if model.standardize else X
 
 
-def _box_cox(x: Value, power: float) -> Value:
+def box_cox(x: Value, power: float) -> Value:
     logarithm = graph.log(x.astype(np.float64))
     result = _raised(logarithm, power)
     if abs(power) <= 1:
@@ -36,7 +36,7 @@ def _box_cox(x: Value, power: float) -> Value:
     return graph.where(logarithm * power > _LARGEST_EXPONENT, huge, result)
 
 
-def _yeo_johnson(x: Value, power: float) -> Value:
+def yeo_johnson(x: Value, power: float) -> Value:
     logarithm = graph.log1p(abs(x))
     if power in (0, 2):
         return graph.where(x >= 0, _raised(logarithm, power), -_raised(logarithm, 2 - power))

@@ -127,6 +127,8 @@ def apply_to_frame(
     given = [series for _, series in perform("DataFrame.items", data)]
     given = [perform("Series.to_numpy", series) for series in given] if raw else given
     results = [call_back(func, series, *args, **kwargs) for series in given]
+    if not traced_in(results) and all(map(pd.api.types.is_scalar, results)):  # about dtypes
+        return pd.Series(results, data.example.columns)
     if not all(isinstance(result, Data) for result in results):
         return Deferred("`apply` down the columns")
     require_aligned([data, results])

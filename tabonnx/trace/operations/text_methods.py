@@ -194,7 +194,7 @@ def replace_literal(cells: Value, old: str, new: str, count: int = -1) -> Value:
 
 
 def _refuse_restarts(pat: Any, n: int = -1) -> None:
-    """After a match, Arrow takes the rest for a new text, so an anchor holds where it should not."""
+    """Arrow takes the rest after a match for a new text, so anchors hold where they should not."""
     source = getattr(pat, "pattern", pat)
     whole_words = re.fullmatch(r"\\b(\\[wd]|\w|\[\w)[^|]*\\b", source)
     if n == 0 or (re.search(r"(?<![\[\\])\^|\\[AbB]", source) and not whole_words and n != 1):

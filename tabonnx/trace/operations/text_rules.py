@@ -123,7 +123,7 @@ def _run_on(cells: list[str], column: Column, call: Call) -> Any:
 def pattern_for(
     cells: Value, pat: Any, *, case: Any = True, flags: Any = 0, regex: bool = True, arrow: bool
 ) -> text.Pattern:
-    """pandas gives some patterns on Arrow strings to RE2. Where that matters, there is no answer."""
+    """On Arrow strings pandas may use RE2. Rows on which that matters are rejected."""
     flags = (flags if isinstance(flags, int) else 0) | getattr(pat, "flags", 0) & ~re.UNICODE
     flags |= re.IGNORECASE if case is False else 0
     source = getattr(pat, "pattern", pat) if regex else re.escape(pat)

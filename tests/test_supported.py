@@ -94,3 +94,10 @@ def test_a_supported_pipeline(fitted):
         "last",
         "",
     ]
+
+
+def test_by_class_alone_a_known_refusal_has_its_reason():
+    encoder = pytest.importorskip("category_encoders").HashingEncoder()
+    support = tabonnx.supported(make_pipeline(HashingVectorizer(), encoder, Opaque()))
+    assert [step.route for step in support.steps] == [None, None, "traced", "tabonnx"]
+    assert "hash of each label" in support.steps[1].reason

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import re
 from functools import partial
-from typing import Any
+from typing import Any, NoReturn
 
 import category_encoders
 import numpy as np
@@ -39,7 +39,7 @@ def nested_cv_wrapper(model: NestedCVWrapper, X: Frame) -> Frame:
 
 
 @converter(category_encoders.HashingEncoder)
-def hashing_encoder(model: Any, X: Frame) -> Frame:
+def hashing_encoder(model: Any, X: Frame) -> NoReturn:
     raise ConversionError(
         f"it takes the {model.hash_method} hash of each label, and ONNX has no operator for that. "
         "BinaryEncoder also gives few columns."

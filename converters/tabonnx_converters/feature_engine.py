@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 import pandas as pd
 from feature_engine import (
@@ -68,17 +68,17 @@ def match_categories(model: Any, X: Frame) -> Frame:
 
 
 @converter(imputation.DropMissingData, outliers.OutlierTrimmer)
-def row_filter(model: Any, X: Frame) -> Frame:
+def row_filter(model: Any, X: Frame) -> NoReturn:
     raise ConversionError(
         "it drops rows, and a model answers every row. Filter before scoring, or in fitting alone."
     )
 
 
 @converter(imputation.RandomSampleImputer)
-def random_sample_imputer(model: Any, X: Frame) -> Frame:
+def random_sample_imputer(model: Any, X: Frame) -> NoReturn:
     raise ConversionError("it fills gaps with random draws, which a file cannot repeat.")
 
 
 @converter(encoding.StringSimilarityEncoder)
-def string_similarity_encoder(model: Any, X: Frame) -> Frame:
+def string_similarity_encoder(model: Any, X: Frame) -> NoReturn:
     raise ConversionError("it compares texts with difflib, which has no form in ONNX.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -185,5 +185,5 @@ def squashing_scaler(model: Any, X: Frame) -> list[Value]:
 
 
 @converter(skrub.GapEncoder, skrub.MinHashEncoder, skrub.SimilarityEncoder, skrub.TextEncoder)
-def unsupported_text_encoder(model: Any, X: Frame) -> Frame:
+def unsupported_text_encoder(model: Any, X: Frame) -> NoReturn:
     raise ConversionError("its work on text has no form in ONNX. StringEncoder converts.")

@@ -56,12 +56,6 @@ def find_stock(model: Any) -> Convert | None:
     return _delegate if _entry(model) and not find_registered(model) else None
 
 
-def stock_classes() -> list[type]:
-    from skl2onnx._supported_operators import sklearn_operator_name_map
-
-    return [cls for cls in sklearn_operator_name_map if isinstance(cls, type)]
-
-
 def _entry(model: Any) -> Any:
     from skl2onnx._supported_operators import sklearn_operator_name_map
     from skl2onnx.common._registration import _converter_pool

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import entry_points
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from tabonnx.frame import Frame
 
@@ -25,6 +25,11 @@ class Converter:
     @property
     def built_in(self) -> bool:
         return getattr(self.convert, "__module__", "").startswith("tabonnx_converters.")
+
+    @property
+    def only_refuses(self) -> bool:
+        """It is there to say why a class cannot be converted."""
+        return getattr(self.convert, "__annotations__", {}).get("return") in ("NoReturn", NoReturn)
 
 
 _built_in: dict[type, Converter] = {}

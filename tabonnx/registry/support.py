@@ -9,8 +9,10 @@ from typing import Any
 
 from tabonnx import display
 from tabonnx.errors import ConversionError
+from tabonnx.frame import Frame
 from tabonnx.frame.source import Source
 from tabonnx.metadata import step_name
+from tabonnx.registry.converters import converters_for
 from tabonnx.registry.originals import kind_of
 from tabonnx.registry.walk import NO_CONVERTER, Route, Walk, candidates
 
@@ -76,8 +78,13 @@ def support_by_class(model: Any, routes: Sequence[Route], path: str = "") -> Sup
         for step in support_by_class(inner, routes, f"{path}/{name}".lstrip("/")).steps
     ]
     route = next((name for name, _ in candidates(model, routes)), None)
-    own = StepSupport(path, kind_of(model), route, None if route else NO_CONVERTER)
-    return Support([*steps, own])
+    reason = None if route else NO_CONVERTER
+    if (entries := converters_for(type(model))) and entries[0].only_refuses:
+        try:
+            entries[0].convert(model, Frame([]))
+        except ConversionError as error:
+            route, reason = None, error.reason
+    return Support([*steps, StepSupport(path, kind_of(model), route, reason)])
 
 
 def _is_step(setting: Any) -> bool:

@@ -164,7 +164,9 @@ class Walk:
                 declined.append(error.reason)
                 del self.checks[before[0] :], self.visits[before[1] :]
                 self._offers, self._results = before[2:]
-            except ConversionError:
+            except ConversionError as error:
+                if declined and error.step is None:
+                    error.reason = f"{' '.join(declined)} By the {route} route, {error.reason}"
                 raise
             except Exception as error:
                 raise ConversionError(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from skl2onnx import update_registered_converter
+from skl2onnx import to_onnx, update_registered_converter
 from skl2onnx.algebra import onnx_ops as ops
 from skl2onnx.algebra.complex_functions import onnx_cdist
 from skl2onnx.algebra.onnx_operator import OnnxSubEstimator
@@ -28,7 +28,7 @@ from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import check_array
 
 import tabonnx
-from support import LABELS, NUMBERS, assert_same, classes_of, operators, parcels
+from support import LABELS, NUMBERS, assert_same, classes_of, operators, parcels, run_bare
 from tabonnx import ConversionError, InputError
 
 pytestmark = pytest.mark.usefixtures("registry")
@@ -120,6 +120,16 @@ def test_numbers_in_the_most_exact_type_that_the_converter_takes(dtype):
     assert model.metadata.single_precision == (dtype is not None)
     with pytest.raises(InputError, match="'weight', row 1"):
         model.predict(TEST[:2].assign(weight=[1, np.nan]))
+
+
+def test_a_registered_converter_inside_the_plug_in():
+    register(Halves, dividing_by(2))
+    rows = X[NUMBERS].to_numpy()
+    original = make_pipeline(Halves(), Ridge()).fit(rows, AMOUNT)
+    with tabonnx.plug_into_skl2onnx():
+        assert routes(tabonnx.convert(original, rows))["Halves"] == "registered"
+        proto = to_onnx(original, rows)
+    np.testing.assert_allclose(run_bare(proto, rows)["variable"][:, 0], original.predict(rows))
 
 
 def test_a_wrong_converter_is_not_used():

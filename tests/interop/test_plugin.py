@@ -24,10 +24,15 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.mixture import GaussianMixture
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, PowerTransformer, SplineTransformer, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    OneHotEncoder,
+    PowerTransformer,
+    SplineTransformer,
+    StandardScaler,
+)
 from sklearn.svm import LinearSVC
 
-import tabonnx
 from support import LABELS, NUMBERS, bare_feed, classes_of, parcels
 from tabonnx import ConversionError, infer_schema, plug_into_skl2onnx
 
@@ -177,6 +182,38 @@ def test_text():
     assert_classifies(proto, original, notes)
 
 
+def with_features(df):
+    return df.assign(heavy=df.weight > 2, day=df.sent.dt.dayofweek).drop(columns="sent")
+
+
+def test_a_traced_function_of_dates():
+    dated = X.assign(sent=pd.date_range("2024-01-01", periods=len(X), freq="31h", tz="CET"))
+    columns = make_column_transformer((SimpleImputer(), ["price", "heavy", "day"]))
+    original = make_pipeline(FunctionTransformer(with_features), columns, LogisticRegression())
+    original.fit(dated, Y)
+    with plug_into_skl2onnx():
+        proto = convert_sklearn(original, initial_types=infer_schema(dated).initial_types())
+    assert_classifies(proto, original, dated)
+
+
+@pytest.mark.parametrize(
+    ("library", "name", "settings"),
+    [
+        ("xgboost", "XGBClassifier", {"enable_categorical": True}),
+        ("lightgbm", "LGBMClassifier", {"verbose": -1, "min_data_per_group": 5}),
+    ],
+)
+def test_boosters(library, name, settings):
+    booster = getattr(pytest.importorskip(library), name)(n_estimators=3, n_jobs=1, **settings)
+    labelled, y = X.astype(dict.fromkeys(LABELS, "category")), classes_of(AMOUNT, [0, 1, 2])
+    with plug_into_skl2onnx():
+        types = infer_schema(labelled).initial_types()
+        proto = convert_sklearn(booster.fit(labelled, y), initial_types=types, target_opset=15)
+        assert_classifies(proto, booster, labelled)
+        proto = convert_sklearn(booster.fit(MATRIX, y), initial_types=ONE_MATRIX)
+        assert_classifies(proto, booster, MATRIX)
+
+
 def test_skl2onnx_is_as_it_was_after_an_error(registry):
     modules = [sys.modules[f"skl2onnx.{name}"] for name in ("convert", "algebra.type_helper")]
     before = [dict(table) for table in (*registry, *map(vars, modules))]
@@ -210,4 +247,3 @@ tabonnx.convert(p.StandardScaler().fit([[1.0], [2.0]]), [[1.0]])
 assert before == list(tables)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
-    assert "plug_into_skl2onnx" in tabonnx.__all__

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from sklearn import decomposition
@@ -67,7 +67,7 @@ def _matching_pursuit(matches: Value, gram: np.ndarray, steps: int) -> Value:
 
 
 @converter(decomposition.NMF, decomposition.MiniBatchNMF)
-def non_negative_factorization(model: Any, X: Frame) -> Value:
+def non_negative_factorization(model: Any, X: Frame) -> NoReturn:
     raise ConversionError(
         "its transform runs an iterative solver that stops when the whole batch has converged, "
         "so a row's answer depends on the other rows. Use TruncatedSVD or PCA."

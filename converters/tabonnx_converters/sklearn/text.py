@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
-from sklearn.feature_extraction import text
+from sklearn.feature_extraction import DictVectorizer, FeatureHasher, text
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 
 from tabonnx import Column, ConversionError, Frame, converter, graph
@@ -55,6 +55,16 @@ def tfidf_transformer(transformer: TfidfTransformer, X: Frame) -> Value:
     graph.require_finite(graph.columns_of(rows))
     sizes = graph.reduce_sum(rows * rows if transformer.norm == "l2" else abs(rows), keepdims=True)
     return rows / _divisors(graph.sqrt(sizes) if transformer.norm == "l2" else sizes)
+
+
+@converter(text.HashingVectorizer, FeatureHasher)
+def hasher(step: Any, X: Frame) -> NoReturn:
+    raise ConversionError("it hashes text, and ONNX has no operator for that. Use a vocabulary.")
+
+
+@converter(DictVectorizer)
+def dict_vectorizer(step: DictVectorizer, X: Frame) -> NoReturn:
+    raise ConversionError("it takes dictionaries, not columns. OneHotEncoder does the same job.")
 
 
 def normalized(entries: Entries, norm: str) -> Entries:

@@ -79,7 +79,7 @@ def _typed(text: pa.Array, field: Field, notation: Notation, batch: Batch, guess
             return _narrowed(column, text, replace(field, kind=kind), stated=bool(field.kind))
     if not field.kind:
         return None
-    row = int(np.flatnonzero(bad)[0])
+    row = int(np.argmax(np.asarray(bad)))
     raise InputError(reason, column=field.name, row=int(batch.rows[row]), value=text[row].as_py())
 
 

@@ -6,6 +6,7 @@ import hashlib
 import pickle
 import threading
 from dataclasses import dataclass, field
+from typing import Any
 
 from tabonnx.batch.scorer import Scorer
 from tabonnx.runtime.model import Model
@@ -24,7 +25,8 @@ class Parcel:
     @classmethod
     def of(cls, scorer: Scorer) -> Parcel:
         """The engine runs a task on each core, so the model gets one thread."""
-        model = Model(scorer.model.proto, **scorer.model.settings | {"threads": 1})
+        settings: dict[str, Any] = {**scorer.model.settings, "threads": 1}
+        model = Model(scorer.model.proto, **settings)
         content = pickle.dumps((model, scorer.methods))
         return cls(hashlib.sha256(content).hexdigest()[:32], content)
 

@@ -68,7 +68,7 @@ def _from_skops(path: Path, trusted: Sequence[str]) -> Any:
 
 
 def read_sample(path: Path, original: Any, notation: Notation, dtypes: Sequence[str]) -> Any:
-    """The first rows of the file, as the original was fitted: a frame, or else an array."""
+    """The first rows of the file, as the original was fitted: a frame, a series or an array."""
     stated = dict(map(_stated_dtype, dtypes))
     fitted = getattr(original, "feature_names_in_", None)
     width = getattr(original, "n_features_in_", None) if fitted is None else None
@@ -87,6 +87,8 @@ def read_sample(path: Path, original: Any, notation: Notation, dtypes: Sequence[
             sample[name] = _as_dtype(sample[name], dtype)
         except (ValueError, TypeError) as error:
             raise SchemaError(f"Column {name!r} cannot be read as {dtype}: {error}") from error
+    if fitted is None and width is None and hasattr(original, "fit") and sample.shape[1] == 1:
+        return sample.iloc[:, 0]  # a text vectorizer takes the texts themselves
     return sample if width is None else sample.to_numpy()
 
 

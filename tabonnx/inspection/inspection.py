@@ -94,7 +94,7 @@ class Inspection:
         yield "Local functions", ["function", "nodes"], list(self.functions.items())
         header = ["name", "dtype", "shape", "bytes"]
         rows = [[p.name, p.dtype, _shape(p.shape), p.bytes] for p in self.parameters]
-        extras = {
+        extras: dict[str, list[Any]] = {
             "external file": [p.location for p in self.parameters],
             "values": [_values(p.values) for p in self.parameters],
         }

@@ -34,8 +34,10 @@ def inspect(
     `values` adds the content of each parameter, and only then is external data read.
     `intermediates` adds the tensors between the inputs and the outputs.
     """
-    path = None if isinstance(model, Model | onnx.ModelProto) else Path(model)
-    proto = read_model(path, external_data=False) if path else getattr(model, "proto", model)
+    if isinstance(model, Model | onnx.ModelProto):
+        path, proto = None, model.proto if isinstance(model, Model) else model
+    else:
+        path, proto = Path(model), read_model(model, external_data=False)
     shell = split_model(proto)[0]
     nodes = list(_nodes([*proto.graph.node, *(n for f in proto.functions for n in f.node)]))
     folder = os.fspath(path.parent) if path else ""

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import tabonnx
 from shipments import assert_scores, model, shipments
@@ -130,6 +131,14 @@ def test_what_was_skipped_or_respelt_is_counted(tmp_path):
     assert summary.columns["region"].unseen == (ROWS.region == "EU").sum()
 
 
+def test_files_that_would_fill_the_memory_stop_early(tmp_path, monkeypatch):
+    with pytest.raises(tabonnx.DataFileError, match="longer than 1 MiB"):
+        score(tmp_path, f"{CLEAN}{'x' * 3_000_000}\n")
+    monkeypatch.setattr(csv_files, "_MOST_RAGGED_LINES_HELD", 10)
+    with pytest.raises(tabonnx.DataFileError, match=r"line 2 of .* 8 cells.*Most of the lines"):
+        score(tmp_path, "\n".join([HEADER, *(f"{line},x" for line in LINES)]))
+
+
 def test_a_row_of_gaps_is_not_an_empty_row(tmp_path):
     with pytest.raises(tabonnx.InputError, match="row 60"):
         score(tmp_path, f"{CLEAN}99,,,,,,\n")
@@ -173,3 +182,14 @@ def test_every_line_is_accounted_for(tmp_path_factory, kinds):
     rejected = pd.read_csv(folder / "bad.csv")["rejected_row"].tolist()
     assert rejected == np.flatnonzero(np.isin(kinds, ["bad", "short", "long"])).tolist()
     assert summary.empty_rows == (kinds == "empty").sum()
+
+
+@pytest.mark.parametrize("tidy", [lambda text: text.str.lower(), lambda text: text.str.strip()])
+def test_a_label_is_not_a_gap_behind_a_text_edit(tidy, tmp_path):
+    def tidied(rows):
+        return tidy(rows["region"]).fillna("unknown").to_frame()
+
+    rows = pd.DataFrame({"id": [1, 2, 3], "region": ["NA", "EU", None]})
+    steps = make_pipeline(FunctionTransformer(tidied), OneHotEncoder(sparse_output=False)).fit(rows)
+    got, _ = score(tmp_path, saved(rows, na_rep="NULL"), tabonnx.convert(steps, rows))
+    np.testing.assert_array_equal(got, steps.transform(rows))

@@ -263,14 +263,23 @@ def test_several_targets(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"header": False, "index": False}, {}, {"header": ["0", "1"]}, {"index_label": "k"}]
+    "options",
+    [
+        {"header": False, "index": False},
+        {"header": False, "sep": ";", "decimal": ",", "index": False},
+        {},
+        {"header": ["0", "1"]},
+        {"index_label": "k"},
+    ],
 )
 def test_a_model_of_an_array_takes_columns_by_position(options, tmp_path):
     array = NUMBERS.to_numpy()
     fitted = LinearRegression().fit(array, ROWS.index)
     NUMBERS.to_csv(tmp_path / "in.csv", **options)
     paths, keep = (tmp_path / "in.csv", tmp_path / "out.csv"), options.get("index_label", ())
-    tabonnx.score_file(tabonnx.convert(fitted, array), *paths, keep=keep)
+    tabonnx.score_file(
+        tabonnx.convert(fitted, array), *paths, keep=keep, separator=options.get("sep")
+    )
     np.testing.assert_allclose(read(paths[1])["prediction"], fitted.predict(array), rtol=1e-9)
 
 

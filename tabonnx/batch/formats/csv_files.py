@@ -7,7 +7,7 @@ import io
 import re
 import tempfile
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -26,6 +26,7 @@ from tabonnx.errors import DataFileError, InputError
 
 _BLOCK_BYTES = 1 << 20  # also the longest row
 _LINES_SEARCHED = 200
+_MOST_RAGGED_LINES_HELD = 400_000
 _SNIFF = """
     SELECT Delimiter, HasHeader FROM sniff_csv(
         ?, quote = '"', escape = '"', comment = '', strict_mode = false, ignore_errors = true
@@ -50,6 +51,8 @@ class Reader(base.Reader):
         top = next(i for i, text in enumerate(lines) if text.strip()) if line is None else line
         records = csv.reader(lines[top:], delimiter=self.separator)
         first = next(records)
+        # To the sniffer, numbers with decimal commas are text, and so could be names.
+        has_header &= not any(re.fullmatch(r"\s*[-+]?\d*,\d+\s*", cell) for cell in first)
         if line is None and source.positional and not has_header:
             self.names, self._skipped = [str(j) for j in range(len(first))], top
         else:
@@ -105,11 +108,27 @@ class Reader(base.Reader):
         with self.source.opened() as (_, content):
             yield self.source.decoded(content)
 
-    def _blocks(self, content: pa.NativeFile, schema: pa.Schema, ragged: deque[Any]) -> Any:
+    def _blocks(
+        self, content: pa.NativeFile, schema: pa.Schema, ragged: deque[Any]
+    ) -> Iterator[pa.RecordBatch]:
         def note(line: Any) -> str:
             ragged.append(line)
-            return "skip"
+            return "skip" if len(ragged) < _MOST_RAGGED_LINES_HELD else "error"
 
+        try:
+            yield from self._open(content, schema, note)
+        except pa.ArrowInvalid as error:
+            if len(ragged) >= _MOST_RAGGED_LINES_HELD:
+                first = ragged[0]
+                raise DataFileError(
+                    f"Cannot read {self.place(self._row_of(first))}: {self._complaint(first)} "
+                    "Most of the lines after it do not fit the header either."
+                ) from error
+            if "straddl" in str(error):
+                raise OSError("a row is longer than 1 MiB, or a quote is never closed") from error
+            raise
+
+    def _open(self, content: pa.NativeFile, schema: pa.Schema, note: Callable[[Any], str]) -> Any:
         return arrow_csv.open_csv(
             content,
             arrow_csv.ReadOptions(
@@ -136,6 +155,10 @@ class Reader(base.Reader):
     def _row_of(self, line: Any) -> int:
         return line.number - 1 - self._skipped
 
+    def _complaint(self, line: Any) -> str:
+        count = f"{line.actual_columns} cell{'s' * (line.actual_columns != 1)}"
+        return f"it has {count}, and the header has {len(self.names)}: {line.text[:80]!r}."
+
     def _number(self, start: int, count: int, ragged: deque[Any]) -> tuple[np.ndarray, list[Any]]:
         """The rows of the next `count` whole records, and the ragged lines among them."""
         lines: list[Any] = []
@@ -153,12 +176,7 @@ class Reader(base.Reader):
         share: float,
     ) -> Batch:
         broken = [
-            InputError(
-                f"it has {line.actual_columns} cells, and the header has {len(self.names)}: "
-                f"{line.text!r:.80}.",
-                row=self._row_of(line),
-                value=line.text,
-            )
+            InputError(self._complaint(line), row=self._row_of(line), value=line.text)
             for line in ragged
             if line.text.replace(self.separator, "").strip()
         ]

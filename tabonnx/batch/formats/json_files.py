@@ -48,7 +48,10 @@ class Reader(base.Reader):
         if failures:
             raise failures[0]
         if not isinstance(types := json.loads(types or "null"), dict):
-            raise DataFileError(f"Cannot read {self.path}: no line is a JSON object with keys.")
+            raise DataFileError(
+                f"Cannot read {self.path}: no line is a JSON object with keys. JSON Lines has one "
+                "record on each line, with no array around them."
+            )
         self._types = _widened(types, long_integers)
         self.names = list(types)
 
@@ -79,7 +82,7 @@ class Reader(base.Reader):
             is_record = table.column(-1).to_numpy()
             others = {int(i): lines[i].as_py().strip() for i in np.flatnonzero(~is_record)}
             broken = [
-                InputError(f"{_NOT_A_RECORD}: {text!r:.80}.", row=done + i, value=text)
+                InputError(f"{_NOT_A_RECORD}: {text[:80]!r}.", row=done + i, value=text)
                 for i, text in others.items()
                 if text
             ]

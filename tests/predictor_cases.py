@@ -69,7 +69,7 @@ REGRESSORS = [("linear", RIDGE), ("gone", "drop"), ("tree", REGRESSION_TREE)]
 SVM = {"kernel": ["rbf", "linear", "poly", "sigmoid"], "gamma": ["scale", 0.2], "coef0": [0, 0.5]}
 SVC = {**SVM, "probability": [True], "decision_function_shape": ["ovr", "ovo"], "degree": [3, 2]}
 SEARCH = {"algorithm": ["auto", "brute", "ball_tree"], "leaf_size": [30, 3]}
-METRICS = {"metric": ["minkowski", "manhattan", "chebyshev", "canberra", "braycurtis"], "p": [2, 3]}
+METRICS = {"metric": ["minkowski", "manhattan", "chebyshev", "canberra"], "p": [2, 3]}
 NEAR = {**SEARCH, **METRICS, "weights": ["uniform", "distance"]}
 MLP = {
     "activation": ["relu", "tanh", "logistic", "identity"],
@@ -125,7 +125,10 @@ CASES = [
     (
         neighbors.KNeighborsRegressor,
         AMOUNT,
-        {"metric": ["cosine", "correlation", "nan_euclidean", "sqeuclidean"]},
+        {
+            "metric": ["cosine", "correlation", "nan_euclidean", "sqeuclidean", "braycurtis"],
+            "algorithm": ["brute"],
+        },
     ),
     (
         neighbors.RadiusNeighborsClassifier,
@@ -301,6 +304,7 @@ REFUSED = [
     (kernel_ridge.KernelRidge(kernel=_overlap), "amount", "written in Python"),
     (neighbors.KNeighborsRegressor(metric=_overlap), "amount", "written in Python"),
     (neighbors.KNeighborsRegressor(weights=np.negative), "amount", "Python function"),
+    (neighbors.KNeighborsRegressor(metric="braycurtis"), "amount", "triangle inequality"),
     (neighbors.KernelDensity(rtol=0.01), "nothing", "approximation"),
     (
         gaussian_process.GaussianProcessRegressor(kernels.Matern(nu=1.2), optimizer=None),

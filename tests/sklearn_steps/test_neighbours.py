@@ -106,7 +106,7 @@ def test_metrics_with_parameters(metric, params):
 
 
 @pytest.mark.parametrize(
-    "metric", ["hamming", "jaccard", "dice", "rogerstanimoto", "russellrao", "sokalsneath"]
+    "metric", ["hamming", "jaccard", "rogerstanimoto", "russellrao", "sokalsneath"]
 )
 def test_metrics_of_flags(metric):
     X, y = counts(120, 12, 2)

@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.metrics._pairwise_distances_reduction import ArgKmin
 from sklearn.neighbors import KDTree
 
-from tabonnx import Frame, graph
+from tabonnx import ConversionError, Frame, graph
 from tabonnx.graph import Value
 from tabonnx_converters.sklearn import pairwise
 
@@ -34,6 +34,11 @@ class Index:
     @classmethod
     def of(cls, model: Any) -> Index:
         metric = pairwise.metric_name(model.effective_metric_)
+        if model._tree is not None and metric in ("braycurtis", "dice"):
+            raise ConversionError(
+                f"{metric!r} breaks the triangle inequality, so its tree misses some neighbours. "
+                "Use algorithm='brute'."
+            )
         has_order = model._tree is not None or ArgKmin.is_usable_for(
             model._fit_X, model._fit_X, model.effective_metric_
         )

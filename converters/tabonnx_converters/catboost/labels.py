@@ -57,7 +57,7 @@ def labels_absent(columns: list[Column], count: str = "some") -> ConversionError
 def _in_sample(column: Column) -> list[Any]:
     cells = pd.Series(np.asarray(sample_of(Frame([column], ["labels"], "series")), object))
     listed = column.dtype.categories if is_category(column) else []
-    plain = {"text": str, "bool": bool}.get(column.kind, int)
+    plain = str if column.kind == "text" else int  # CatBoost spells a bool as 0 or 1
     return sorted({plain(label) for label in (*cells.dropna().unique(), *listed)})
 
 

@@ -1,0 +1,204 @@
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import StackingRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.tree import DecisionTreeRegressor
+from xgboost import XGBClassifier, XGBRanker, XGBRegressor, XGBRFClassifier, XGBRFRegressor
+
+import tabonnx
+from booster_support import FEW_FITS, assert_same_at_thresholds, categorized, has_labels, tables
+from support import LABELS, NUMBERS, assert_same, classes_of, operators, parcels
+from tabonnx_converters.xgboost import estimators
+from tabonnx_converters.xgboost.objectives import LINKS
+
+SMALL = {"n_estimators": 5, "max_depth": 3, "n_jobs": 1, "enable_categorical": True}
+LINEAR = {"n_estimators": 5, "booster": "gblinear", "n_jobs": 1}
+X, AMOUNT = categorized()
+PLAIN = X[NUMBERS]
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def only_known_labels(test, train):
+    if not has_labels(test):
+        return test
+    return test.assign(depot=test.depot.cat.set_categories(train.depot.cat.categories[::-1]))
+
+
+@FEW_FITS
+@given(tables(), st.data())
+def test_random_options(table, data):
+    def pick(*options):
+        return data.draw(st.sampled_from(options))
+
+    train, amount, test = table
+    kind, y = pick(
+        (XGBRegressor, amount),
+        (XGBRegressor, np.column_stack([amount, np.sin(amount)])),
+        (XGBClassifier, classes_of(amount)),
+        (XGBClassifier, classes_of(amount, range(3))),
+    )
+    model = kind(
+        **SMALL,
+        missing=pick(np.nan, np.nan, 0, 0.1),
+        base_score=pick(None, 0.3),
+        max_cat_to_onehot=pick(1, 50),
+        **pick(
+            {},
+            {"booster": "dart", "rate_drop": 0.5},
+            {"num_parallel_tree": 2, "subsample": 0.7},
+            {"grow_policy": "lossguide", "max_leaves": 5, "tree_method": "approx"},
+            {} if has_labels(train) else {"tree_method": "exact", "gamma": 20},
+            {} if has_labels(train) else {"multi_strategy": "multi_output_tree"},
+        ),
+    )
+    assert_same_at_thresholds(model.fit(train, y), train, only_known_labels(test, train))
+
+
+def test_every_objective_of_the_library_has_a_link():
+    with pytest.raises(xgboost.core.XGBoostError) as error:
+        xgboost.train({"objective": "?"}, xgboost.DMatrix(PLAIN, AMOUNT))
+    lines = str(error.value).splitlines()
+    assert {line.split()[-1] for line in lines if "candidate" in line} <= set(LINKS) and lines[1:]
+
+
+@pytest.mark.parametrize("objective", LINKS)
+def test_objectives_of_a_native_booster(objective):
+    family = objective.partition(":")[0]
+    in_classes = family in ("binary", "rank", "multi") or objective == "reg:logistic"
+    rows = xgboost.DMatrix(X, AMOUNT > 41 if in_classes else AMOUNT, enable_categorical=True)
+    rows.set_info(label_lower_bound=AMOUNT, label_upper_bound=AMOUNT + 1)
+    options = {"objective": objective, "max_depth": 2, "nthread": 1, "quantile_alpha": [0.2, 0.8]}
+    options |= {"num_class": 2} if family == "multi" else {}
+    assert_same(xgboost.train(options, rows, 3), X[:40], X)
+
+
+def test_a_native_booster_finds_its_columns_by_name(tmp_path):
+    rows = xgboost.DMatrix(X, AMOUNT, enable_categorical=True)
+    xgboost.train({"nthread": 1, "booster": "dart"}, rows, 3).save_model(tmp_path / "model.ubj")
+    booster = xgboost.Booster(model_file=tmp_path / "model.ubj")
+    model = tabonnx.convert(booster, X.iloc[:, ::-1].assign(note="extra"))
+    np.testing.assert_allclose(model.predict(X), booster.predict(rows), rtol=1e-6)
+    with pytest.raises(tabonnx.InputError, match=r"price.*infinite"):
+        model.predict(X.assign(price=np.inf))
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (XGBClassifier(**SMALL, objective="multi:softmax"), classes_of(AMOUNT, range(3))),
+        (
+            XGBClassifier(**SMALL, objective="multi:softmax", num_class=2),
+            classes_of(AMOUNT),
+        ),
+        (XGBClassifier(**SMALL, objective="binary:hinge"), classes_of(AMOUNT)),
+        (XGBClassifier(**SMALL, objective="binary:logitraw"), classes_of(AMOUNT)),
+        (XGBClassifier(**SMALL), np.column_stack([AMOUNT > 39, AMOUNT > 42, X.units > 3])),
+        (XGBClassifier(**SMALL, objective=lambda y, s: (s - y, 1 + 0 * s)), classes_of(AMOUNT)),
+        (XGBRFClassifier(**SMALL), classes_of(AMOUNT, range(3))),
+        (XGBRFRegressor(**SMALL), AMOUNT),
+        (XGBRegressor(**SMALL, gamma=1e9), AMOUNT),
+        (XGBRegressor(**{**SMALL, "n_estimators": 0}), AMOUNT),
+        (XGBRegressor(**LINEAR), AMOUNT),
+        (XGBRegressor(**LINEAR, missing=0), np.column_stack([AMOUNT, -AMOUNT])),
+        (XGBClassifier(**LINEAR), classes_of(AMOUNT, range(3))),
+    ],
+)
+def test_kinds_of_wrapper(model, y):
+    assert_same(model.fit(PLAIN, y), PLAIN)
+
+
+def test_a_ranker_ignores_its_column_of_groups():
+    grouped = PLAIN.assign(qid=np.arange(len(X)) // 20)
+    model = assert_same(XGBRanker(**SMALL).fit(grouped, classes_of(AMOUNT, range(4))), grouped)
+    assert "qid" not in model.schema
+
+
+def test_early_stopping_leaves_out_later_rounds():
+    y = classes_of(AMOUNT, range(3))
+    model = XGBClassifier(learning_rate=1, early_stopping_rounds=3, num_parallel_tree=2, n_jobs=1)
+    model.fit(PLAIN[:300], y[:300], eval_set=[(PLAIN[300:], y[300:])], verbose=False)
+    assert model.best_iteration + 1 < model.get_booster().num_boosted_rounds()
+    assert_same(model, PLAIN)
+
+
+def test_absent_cells_of_a_sparse_matrix_are_missing():
+    train, amount = parcels(gaps=0.1)
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    columns = make_column_transformer(
+        (encoder, LABELS), remainder="passthrough", sparse_threshold=1
+    )
+    pipeline = make_pipeline(columns, XGBRegressor(**SMALL)).fit(train, amount)
+    assert_same(pipeline, train, parcels(seed=1, gaps=0.2)[0].replace("shop", "post"))
+    cells = sparse.csr_matrix(PLAIN.round())
+    assert_same(pipeline[-1].fit(cells, amount), cells)
+
+
+@pytest.mark.parametrize("label", ["annex", "warehouse"])
+def test_an_unseen_label_is_rejected(label):
+    model = tabonnx.convert(XGBRegressor(**SMALL).fit(X, AMOUNT), X)
+    with pytest.raises(tabonnx.InputError, match=r"depot.*not seen in fitting"):
+        model.predict(X.assign(depot=label))
+
+
+def test_labels_come_from_the_model_and_not_the_sample():
+    train = X.drop(columns="channel").assign(units=(X.units * 10).astype("category"))
+    sample = train[:3].assign(depot=train.depot[:3].cat.remove_unused_categories())
+    assert_same(XGBRegressor(**SMALL).fit(train, AMOUNT), sample, train)
+
+
+def test_garbled_labels_need_the_categories_of_fitting():
+    names = pd.Categorical.from_codes(X.units % 6, ["p", "qé", "r", "sss", "è", "é"])
+    train = pd.DataFrame({"name": names})
+    original = XGBRegressor(**SMALL).fit(train, AMOUNT)
+    assert_same(original, train)
+    with pytest.raises(tabonnx.ConversionError, match="ASCII"):
+        tabonnx.convert(original, pd.DataFrame({"name": pd.Categorical(["p", "qé"])}))
+
+
+def test_codes_in_an_array():
+    train = np.column_stack([X.units, X.price])
+    original = XGBRegressor(**SMALL, feature_types=["c", "q"]).fit(train, AMOUNT)
+    codes = [-99, -1, -0.5, 0, 0.5, 2.9, 3 - 1e-9, 8, 9, 70, 2**24, 1e30, np.inf, np.nan]
+    assert_same(original, train, np.column_stack([codes, np.full(len(codes), 5.0)]))
+
+
+def test_roundings_are_repeated_where_they_would_add_up():
+    assert "CumSum" not in operators(tabonnx.convert(XGBRegressor(**SMALL).fit(X, AMOUNT), X))
+    original = XGBRegressor(n_estimators=200, max_depth=2, objective="reg:gamma", n_jobs=1)
+    assert "CumSum" in operators(assert_same(original.fit(PLAIN, AMOUNT * 1e9), PLAIN))
+
+
+@pytest.mark.parametrize(
+    ("original", "y"),
+    [
+        (XGBRegressor(**SMALL, booster="dart", rate_drop=0.5), AMOUNT),
+        (XGBRegressor(**SMALL, multi_strategy="multi_output_tree"), np.c_[AMOUNT, -AMOUNT]),
+        (XGBRegressor(**LINEAR), AMOUNT),
+        (XGBClassifier(**SMALL), classes_of(AMOUNT)),
+        (XGBClassifier(**SMALL, num_parallel_tree=2), classes_of(AMOUNT, range(3))),
+    ],
+)
+def test_repeated_roundings_give_the_same_bits(original, y, monkeypatch):
+    monkeypatch.setattr(estimators, "_HARMLESS_DRIFT", -1)
+    model = tabonnx.convert(original.fit(PLAIN, y), PLAIN)
+    method = model.methods[-1]
+    # The C library's exp is itself a last bit off now and then.
+    assert (model.call(method, PLAIN) == getattr(original, method)(PLAIN)).mean() > 0.99
+
+
+def test_thresholds_after_a_booster_see_its_exact_result():
+    stack = StackingRegressor([("trees", XGBRegressor(**SMALL).fit(X, AMOUNT))], cv="prefit")
+    # XGBoost puts its thresholds on the very values that it was given.
+    assert_same(stack.set_params(final_estimator=XGBRegressor(**SMALL)).fit(X, AMOUNT), X)
+    assert_same(stack.set_params(final_estimator=DecisionTreeRegressor()).fit(X, AMOUNT), X)
+    calibrated = CalibratedClassifierCV(XGBClassifier(**SMALL), method="isotonic", cv=2)
+    assert_same(calibrated.fit(X, classes_of(AMOUNT)), X)

@@ -13,7 +13,7 @@ import pandas as pd
 from tabonnx.errors import ConversionError, ModelFileError
 from tabonnx.frame.export import export
 from tabonnx.frame.source import Source
-from tabonnx.interop import delegation
+from tabonnx.interop import boosters, delegation
 from tabonnx.metadata import encode_labels, step_name
 from tabonnx.progress import showing_progress
 from tabonnx.registry.originals import available_methods, default_methods, kind_of
@@ -34,6 +34,7 @@ from tabonnx.verification import (
 ROUTES = (
     Route("registered", delegation.find_registered, before_ours=True),
     Route("skl2onnx", delegation.find_stock),
+    Route("onnxmltools", boosters.find_stock),
     Route("traced", find_traced),
 )
 _LIBRARIES = ("tabonnx", "numpy", "pandas", "scikit-learn", "onnx", "onnxruntime")

@@ -136,10 +136,10 @@ def _by_skl2onnx(model: Any, method: str, inputs: Inputs) -> onnx.ModelProto:
             )
     finally:
         delegating.reset(token)
-    return _at_our_opsets(proto)
+    return at_our_opsets(proto)
 
 
-def _at_our_opsets(proto: onnx.ModelProto) -> onnx.ModelProto:
+def at_our_opsets(proto: onnx.ModelProto) -> onnx.ModelProto:
     proto = onnx.inliner.inline_local_functions(proto) if proto.functions else proto
     _drop_maps(proto.graph)
     if any(opset.domain == "" and opset.version < OPSETS[""] for opset in proto.opset_import):

@@ -151,11 +151,10 @@ def test_a_sample_without_a_label_is_refused(one_hot_max_size):
 
 
 def test_a_label_that_is_only_in_combinations_is_missed_too():
-    rows, y = interacting(0)
-    options = {**SMALL, "iterations": 20, "max_ctr_complexity": 2}
-    # With this prior, the statistics of single columns are too flat to be split on.
-    options |= {"simple_ctr": ["Borders:Prior=-1000000"], "one_hot_max_size": 2}
-    original = CatBoostRegressor(**options, cat_features=["a", "b", "c"]).fit(rows, y)
+    rows = interacting(0)[0][["x", "a"]]
+    y = 3 * (rows.x > 0) + ((rows.x > 0) ^ rows.a.isin(["é1", "é3"]))
+    options = {**SMALL, "iterations": 1, "depth": 2, "max_ctr_complexity": 2, "random_strength": 0}
+    original = CatBoostRegressor(**options, cat_features=["a"]).fit(rows, y)
     assert all(len(ctr["elements"]) > 1 for ctr in as_json(original)["features_info"]["ctrs"])
     assert_same(original, rows)
     with pytest.raises(tabonnx.ConversionError, match="lacks some of the labels that column 'a'"):

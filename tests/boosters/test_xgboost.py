@@ -27,10 +27,12 @@ PLAIN = X[NUMBERS]
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-def only_known_labels(test, train):
+def only_known_labels(test, train, missing):
+    """In another order, unless `missing` is a code: XGBoost takes that for the frame's own."""
     if not has_labels(test):
         return test
-    return test.assign(depot=test.depot.cat.set_categories(train.depot.cat.categories[::-1]))
+    labels = train.depot.cat.categories[:: 1 if missing == 0 else -1]
+    return test.assign(depot=test.depot.cat.set_categories(labels))
 
 
 @FEW_FITS
@@ -60,7 +62,8 @@ def test_random_options(table, data):
             {} if has_labels(train) else {"multi_strategy": "multi_output_tree"},
         ),
     )
-    assert_same_at_thresholds(model.fit(train, y), train, only_known_labels(test, train))
+    test = only_known_labels(test, train, model.missing)
+    assert_same_at_thresholds(model.fit(train, y), train, test)
 
 
 def test_every_objective_of_the_library_has_a_link():

@@ -83,7 +83,7 @@ def health() -> Table:
 @cache
 def wide(width: int = 200) -> Table:
     """Australian grant applications: the columns that vary most."""
-    frame = data("modeldata", "grants_other (grants)")
+    frame = data("modeldata", "grants_other")
     frame = frame.assign(won=frame["class"].eq("successful") * 1.0)
     numbers = frame.drop(columns=["rownames", "won"]).select_dtypes("number").astype("float64")
     commonest = numbers.apply(lambda column: column.value_counts().iloc[0])

@@ -11,6 +11,7 @@ from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
 _LIBRARIES = {"numpy", "pandas", "scipy", "sklearn", "pyarrow", "tabonnx", *sys.stdlib_module_names}
+_LIBRARIES |= {"xgboost", "lightgbm", "catboost"}
 
 
 def is_library(module: str | None) -> bool:

@@ -151,10 +151,11 @@ def test_a_sample_without_a_label_is_refused(one_hot_max_size):
 
 
 def test_a_label_that_is_only_in_combinations_is_missed_too():
-    rows = interacting(0)[0][["x", "a"]]
+    # All labels are equally common, so their own counter is never split on.
+    rows = pd.DataFrame({"x": np.repeat([0.0, 1.0], 200), "a": ["é0", "é1", "é2", "é3"] * 100})
     y = 3 * (rows.x > 0) + ((rows.x > 0) ^ rows.a.isin(["é1", "é3"]))
     options = {**SMALL, "iterations": 1, "depth": 2, "max_ctr_complexity": 2, "random_strength": 0}
-    original = CatBoostRegressor(**options, cat_features=["a"]).fit(rows, y)
+    original = CatBoostRegressor(**options, simple_ctr=["Counter"], cat_features=["a"]).fit(rows, y)
     assert all(len(ctr["elements"]) > 1 for ctr in as_json(original)["features_info"]["ctrs"])
     assert_same(original, rows)
     with pytest.raises(tabonnx.ConversionError, match="lacks some of the labels that column 'a'"):

@@ -60,7 +60,7 @@ def _onnxmltools(library: str, model: Any, rows: np.ndarray) -> Call:
         unnamed.feature_names = None  # it reads only the default names
         proto = onnxmltools.convert_xgboost(unnamed, initial_types=types)
     else:
-        proto = onnxmltools.convert_catboost(model)
+        proto = onnxmltools.convert_catboost(model, name="trees", doc_string="")
         (to_maps,) = (node for node in proto.graph.node if node.op_type == "ZipMap")
         proto.graph.node.remove(to_maps)
         proto.graph.output[-1].Clear()
@@ -96,6 +96,8 @@ def _race(library: str, target: float, table: tables.Table, n_classes: int = 2) 
     codes = {name: table.test[name].cat.codes.replace(-1, np.nan) for name in table.texts}
     dtype = np.float64 if library == "LightGBM" else np.float32
     rows = np.ascontiguousarray(table.test.assign(**codes).to_numpy(dtype))
+    if library == "CatBoost" and table.texts:  # it reads labels, not codes
+        rows = table.test.to_numpy(object)
     details = [f"{TREES} rounds of {_SIZES[library]}"]
     details += ["native categories"] * bool(table.texts)
     details += [f"{n_classes} classes"] * (n_classes > 2)

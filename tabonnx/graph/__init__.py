@@ -2,7 +2,7 @@
 
 from tabonnx.graph.checks import only_where, reject, require_finite
 from tabonnx.graph.elementwise import apply, full, known, promote, where
-from tabonnx.graph.forest import Forest, float32_threshold
+from tabonnx.graph.forest import Forest, float32_threshold, pack_members
 from tabonnx.graph.functions import (
     argmax,
     clip,

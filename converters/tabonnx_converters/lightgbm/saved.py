@@ -8,8 +8,7 @@ import lightgbm
 import numpy as np
 
 from tabonnx import Declined
-from tabonnx.graph import Forest
-from tabonnx.graph.forest import pack_members
+from tabonnx.graph import Forest, pack_members
 
 ZERO = float(np.float32(1e-35))  # magnitudes up to this count as zero
 # A split reads one of three forms of its feature, which lie `n_features` apart.

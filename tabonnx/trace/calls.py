@@ -19,6 +19,7 @@ import pandas as pd
 
 from tabonnx.trace import estimators
 from tabonnx.trace.branching import settle
+from tabonnx.trace.clock import Now, reads_clock
 from tabonnx.trace.isolation import Copies, is_library
 from tabonnx.trace.refusals import Raised, is_traced
 from tabonnx.trace.rewriting import rewrite
@@ -66,6 +67,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return map(partial(call, args[0]), *args[1:])
     if function is reduce:
         return reduce(partial(call, args[0]), *args[1:])
+    if reads_clock(function, args):
+        return outward(Now("the clock"))
     if not symbolic:
         return function(*args, **kwargs)
     return _call_library(function, args, kwargs)

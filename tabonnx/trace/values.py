@@ -56,7 +56,7 @@ class Data(Traced):
 
     @property
     def prefix(self) -> str:  # type: ignore[override]
-        kinds = (pd.DataFrame, pd.Series, pd.Categorical)
+        kinds = (pd.DataFrame, pd.Series, pd.Categorical, pd.DatetimeIndex)
         return next((k.__name__ for k in kinds if isinstance(self.example, k)), "ndarray")
 
     @property
@@ -149,9 +149,12 @@ class Deferred(Traced):
     def refuse(self) -> NoReturn:
         refuse(f"{self.what} depends on the other rows of the batch.", self.remedy, at=self.at)
 
+    def _alike(self) -> Deferred:
+        return Deferred(self.what)
+
     def derived(self) -> Deferred:
         """Something that is computed from this, and is refused for the same reason."""
-        made = Deferred(self.what)
+        made = self._alike()
         made.at, made.remedy = self.at, self.remedy
         return made
 

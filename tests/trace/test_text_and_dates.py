@@ -1,7 +1,9 @@
 """Text and date code as people write it."""
 
 import datetime
+import logging
 import re
+import time
 import unicodedata
 
 import numpy as np
@@ -64,6 +66,17 @@ def number_or_zero(cell):
         return 0.0
 
 
+def month_start(moment):
+    return moment.replace(day=1, hour=0)
+
+
+def timed(df):
+    start = time.time()
+    lengths = df.who.str.len()
+    logging.debug(f"{datetime.datetime.now():%H:%M} took {time.time() - start:.2f} s")
+    return lengths
+
+
 def kept_lists(df):
     df = df.assign(parts=df.mail.str.split("."))
     return df.assign(n=df.parts.str.len(), end=df.parts.str[-1])[["n", "end"]]
@@ -71,6 +84,7 @@ def kept_lists(df):
 
 FEATURES = [
     names,
+    timed,
     kept_lists,
     lambda df: df.who.apply(title),
     lambda df: df.mail.apply(domain),
@@ -101,6 +115,10 @@ FEATURES = [
     lambda df: pd.to_datetime(df.day, unit="D", origin="1899-12-30"),
     lambda df: pd.to_timedelta(df.clock).dt.components,
     lambda df: df.iso.astype("datetime64[ns]").dt.quarter,
+    lambda df: df[["day"]].assign(weekday=pd.DatetimeIndex(df.iso).dayofweek),
+    lambda df: df.when.map(month_start),
+    lambda df: pd.to_datetime(df.iso.replace("1900-03-01", "2021-13-45"), errors="coerce"),
+    lambda df: df.price.replace(r"[$,]", "", regex=True).replace("^1", np.nan, regex=True),
     lambda df: df.when.dt.date.isin(HOLIDAYS),
     lambda df: df.when.dt.date.astype(str).where(df.when.notna(), ""),
     lambda df: df.when.between("2021-01-01", pd.Timestamp("2021-12-31")),
@@ -144,6 +162,10 @@ def test_standard_operators_where_they_suffice(feature):
         (lambda df: df.when.dt.tz_localize("Europe/Paris", ambiguous="infer"), "order of the rows"),
         (lambda df: df.when.astype(str), "other rows"),
         (lambda df: df.when < "now", "clock"),
+        (lambda df: (pd.Timestamp.now() - df.when).dt.days, "clock"),
+        (lambda df: (pd.to_datetime("today").normalize() - df.when).dt.days, "clock"),
+        (lambda df: df.assign(age=datetime.date.today().year - df.year), "clock"),
+        (lambda df: df.when.apply(lambda t: (datetime.datetime.now() - t).days), "clock"),
     ],
 )
 def test_refusals(feature, reason):

@@ -180,6 +180,8 @@ def pieces_of(format: str) -> list[str]:
 
 def formatted(column: Column, format: str) -> Column:
     calendar = Calendar(column)
+    outside = (calendar.year <= 1000) | (calendar.year > 9999)
+    calendar.times.reject(outside, "only the years 1001 to 9999 are written as text")
     pieces = [_written(calendar, piece) for piece in pieces_of(format)]
     return Column.of(graph.where(calendar.times.gaps, MISSING_TEXT, text.glue(*pieces)))
 
@@ -189,9 +191,7 @@ def _written(c: Calendar, piece: str) -> Value | str:
     if not piece.startswith("%") or piece == "%%":
         return letter if piece == "%%" else piece
     if letter in "YG":
-        year = c.year if letter == "Y" else c.iso[0]
-        c.times.reject((year < 1000) | (year > 9999), "the year does not have four digits")
-        return year.astype(TEXT)
+        return (c.year if letter == "Y" else c.iso[0]).astype(TEXT)
     if letter == "f":
         return digits_of(quotient(c.nanoseconds, 1000), 6)
     # These depend on one small number, so the system's own strftime fills a table.

@@ -82,6 +82,7 @@ def parse(
                 times.reject(parts["offset"] != offset, "its offset from UTC is not the sample's")
         ticks = graph.where(fitting, times.ticks, ticks)
         readable, impossible = readable | (fitting & exists), impossible | (fitting & ~exists)
+        impossible = impossible | text.fits(cells, _out_of_range(format, guessed))
     settled = absent | readable
     junk = ~settled & (impossible | ~text.fits(cells, _doubtful(None if guessed else formats)))
     reason = f"the text is not a date like {formats[0]}"
@@ -190,6 +191,31 @@ def _texts(cells: Value, format: str, runs: list[list[str]]) -> list[Value]:
             head, cells = split_at_first(cells, run[0])
             found += [head] * (i > 0)
     return found + [cells] * is_directive[-1]
+
+
+def _out_of_range(format: str, guessed: bool) -> str:
+    """Texts of the right shape, such as 2021-13-45. A guess may swap the month and the day."""
+    past_12, past_31 = "1[3-9]|[2-9][0-9]", "00|3[2-9]|[4-9][0-9]"
+    faults = [{"%m": past_31}, {"%d": past_31}, {"%m": past_12, "%d": past_12}]
+    faults += (
+        [] if guessed else [{"%m": past_12}, {"%H": "2[4-9]|[3-9][0-9]"}, {"%M": "[6-9][0-9]"}]
+    )
+    pieces = pieces_of(format)
+    if guessed and not re.search("%Y-%m-%d|%m/%d/%Y|%d/%m/%Y", format):
+        faults = []
+
+    def shape(piece: str) -> str:
+        if piece in _NUMBERS:
+            return f"[0-9]{{{_NUMBERS[piece][1]}}}"
+        return _pattern(piece, False) if piece.startswith("%") else escape(piece)
+
+    return any_of(
+        [
+            "".join(f"(?:{fault.get(piece) or shape(piece)})" for piece in pieces)
+            for fault in faults
+            if set(fault) <= set(pieces)
+        ]
+    )
 
 
 def _doubtful(formats: Sequence[str] | None) -> str:

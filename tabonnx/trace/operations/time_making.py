@@ -133,9 +133,9 @@ def to_timedelta(
     return dates.durations(arg, unit or "ns", result.unit).column
 
 
-@columnwise("pandas.Timestamp", kinds=("text", "datetime"))
+@columnwise("pandas.Timestamp|DatetimeIndex", kinds=("text", "datetime"))
 def timestamp(arg: Column, *, call: Call) -> Column:
-    return to_datetime(arg, call=call)
+    return to_datetime(arg, format="mixed", call=call)
 
 
 @columnwise("datetime.datetime.strptime")

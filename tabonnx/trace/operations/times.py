@@ -41,13 +41,14 @@ _CELL_FIELDS = [name for name in (*dates.DATE_FIELDS, *dates.DURATION_FIELDS) if
 
 
 @columnwise(f"Series.dt.{'|'.join([*_CELL_FIELDS, 'weekday'])}", attribute=True)
+@columnwise(f"DatetimeIndex.{'|'.join(dates.DATE_FIELDS)}", attribute=True)
 @columnwise(f"cell.{'|'.join(_CELL_FIELDS)}", attribute=True)
 @columnwise("cell.weekday")
 def field(column: Column, *, call: Call) -> Column:
     return dates.field(column, call.method)
 
 
-@columnwise("Series.dt.day_name|month_name", "cell.day_name|month_name")
+@columnwise("Series.dt.day_name|month_name", "DatetimeIndex|cell.day_name|month_name")
 def name(column: Column, *, call: Call) -> Column:
     return getattr(dates, call.method)(column)
 
@@ -113,6 +114,20 @@ def date(column: Column) -> Days:
     calendar = dates.Calendar(column)
     midnight = calendar.times.at(calendar.days * calendar.times.per_day).column
     return Days(midnight.value, midnight.dtype, boxed=True)
+
+
+@columnwise("cell.replace", kinds="datetime")
+def replace_fields(column: Column, **fields: Any) -> Any:
+    """The start of a month, or another time of day."""
+    limits = {"day": 28, "hour": 23, "minute": 59, "second": 59}
+    if column.field.zone or not all(fields[k] in range(limits.get(k, -1) + 1) for k in fields):
+        return NotImplemented
+    calendar = dates.Calendar(column)
+    ticks = calendar.times.ticks
+    for part, number in fields.items():
+        each = pd.Timedelta(1, part) // pd.Timedelta(1, "s") * calendar.times.per_second
+        ticks = ticks + (number - getattr(calendar, part)) * each
+    return calendar.times.at(ticks).column
 
 
 @columnwise("Series.dt.normalize", "cell.normalize")

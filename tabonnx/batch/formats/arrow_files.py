@@ -31,6 +31,7 @@ class Reader(base.Reader):
         with pa.OSFile(str(self.path)) as raw:
             share, done = 0.0, 0
             file = (pa.ipc.open_file if self._is_file else pa.ipc.open_stream)(raw, options=options)
+            schema = _selectable(file.schema)
 
             def stored() -> Iterator[pa.RecordBatch]:
                 nonlocal share
@@ -39,12 +40,11 @@ class Reader(base.Reader):
                     map(file.get_batch, range(count)) if self._is_file else file
                 ):
                     share = (i + 1) / count if count else raw.tell() / raw.size()
-                    yield batch
+                    yield batch.cast(schema)
 
-            for table in regrouped(stored(), file.schema, size):
+            for table in regrouped(stored(), schema, size):
                 done += len(table)
-                table = table.select(names).cast(_selectable(table.select(names).schema))
-                yield Batch(table, np.arange(done - len(table), done), share)
+                yield Batch(table.select(names), np.arange(done - len(table), done), share)
 
 
 def _selectable(schema: pa.Schema) -> pa.Schema:

@@ -26,11 +26,12 @@ def is_large(real: Any) -> bool:
     if isinstance(real, int | np.integer):
         return abs(int(real)) > _LARGE
     if isinstance(real, pd.DataFrame):
-        return any(is_large(real.iloc[:, j]) for j, d in enumerate(real.dtypes) if d.kind in "iu")
+        whole = real.iloc[:, [j for j, dtype in enumerate(real.dtypes) if dtype.kind in "iu"]]
+        return bool((np.abs(whole.to_numpy(float, na_value=0)) > _LARGE).any())
     if getattr(getattr(real, "dtype", None), "kind", "") not in ("i", "u"):
         return False
-    cells = real if isinstance(real, np.ndarray) else real.to_numpy(float, na_value=0)
-    return bool((np.abs(cells.astype(float)) > _LARGE).any())
+    cells = real.to_numpy(float, na_value=0) if hasattr(real, "to_numpy") else real.astype(float)
+    return bool(cells.size and abs(cells).max() > _LARGE)
 
 
 def is_exact(operand: Any) -> bool:
@@ -48,11 +49,6 @@ def exact(column: Column) -> Column:
     if column.kind != "integer":
         return column
     return replace(column, tensor=as_int64(column), floats=None)
-
-
-def exact_if_large(column: Column, real: Any) -> Column:
-    """`exact`, for a column that has a float twin and whose example `real` is large."""
-    return exact(column) if column.floats is not None and is_large(real) else column
 
 
 def as_int64(column: Column) -> Value:

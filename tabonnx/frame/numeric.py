@@ -18,7 +18,7 @@ from tabonnx.errors import ConversionError
 from tabonnx.frame.column import Column, is_gap
 from tabonnx.frame.integers import as_int64, checked, is_exact, wrapped
 from tabonnx.graph import Value
-from tabonnx.schema import BOOL, FLOAT32, FLOAT64, INT64, MISSING_INTEGER
+from tabonnx.schema import BOOL, FLOAT32, FLOAT64, INT64, MISSING, MISSING_INTEGER
 
 NUMERIC = ("float", "integer", "bool")
 _BY_ZERO = "it divides by zero"
@@ -111,7 +111,10 @@ def arithmetic(name: str, left: Any, right: Any, style: str = "pandas") -> Colum
     elif any(map(is_nullable, (left, right))):
         style = "numpy"
     compute = _on_int64 if is_exact(left) or is_exact(right) else _on_whole_floats
-    return number_column(compute(name, left, right, dtype, style), dtype, left, right)
+    value = compute(name, left, right, dtype, style)
+    if name == "mod" and style == "numpy" and any(map(is_nullable, (left, right))):
+        value = graph.where(floats(right) == 0, MISSING[value.dtype], value)
+    return number_column(value, dtype, left, right)
 
 
 def _on_floats(name: str, a: Value, b: Value, style: str) -> Value:

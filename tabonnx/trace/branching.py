@@ -19,6 +19,7 @@ from tabonnx.trace.refusals import Raised, refuse, refuse_batch
 from tabonnx.trace.values import Cell, Data
 
 MOST_PATHS = 256
+MOST_DECISIONS = 64  # on one path
 _RAISES = object()
 
 
@@ -48,7 +49,7 @@ def branch(condition: Value) -> bool:
         if earlier.key == condition.key:
             return side
     depth = len(path.taken)
-    if depth >= MOST_PATHS:
+    if depth >= MOST_DECISIONS:
         _refuse_paths()
     path.taken.append((condition, depth < len(path.planned) and path.planned[depth]))
     return path.taken[-1][1]
@@ -141,6 +142,7 @@ def explore(
 
 def _refuse_paths() -> None:
     refuse(
-        f"the function has more than {MOST_PATHS} paths through its branches.",
+        f"the function has more than {MOST_PATHS} paths through its branches, "
+ f"or more than {MOST_DECISIONS} decisions on one.",
         "Split it into several, or write the conditions with `np.where` or `np.select`.",
     )

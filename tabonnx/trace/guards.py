@@ -15,6 +15,7 @@ from tabonnx.frame import Frame
 from tabonnx.graph import Value
 from tabonnx.graph.build import ancestry
 from tabonnx.graph.checks import Check, collected
+from tabonnx.graph.values import Node
 from tabonnx.trace.refusals import location, refuse, refuse_batch
 
 MOST_GUARDS = 100
@@ -83,17 +84,22 @@ def with_guards(function: Callable[[], list[Frame]]) -> list[Frame]:
 def _outline(frames: list[Frame], rows: Value) -> list[object]:
     """Equal for two results that are the same wherever `rows` is false."""
     false = {part.key for part in _alternatives(rows)}
-    values = [value for frame in frames for value in frame.values]
+    true = {(~part).key for part in _alternatives(rows)}
+    values = [c.tensor for frame in frames for c in frame if isinstance(c.tensor, Value)]
     forms: dict[bytes, int] = {}
     for value in ancestry(values):
         node = value.node
         operands = [forms[v.key] for v in node.inputs if v is not None and v.key in forms]
-        if node.op_type == "Where" and value.operand(0).key in false:
+        if (settled := graph.known(value)) is not None:
+            forms[value.key] = hash(repr(float(settled) if value.dtype.kind != "O" else settled))
+        elif node.op_type == "Where" and value.operand(0).key in false:
             forms[value.key] = operands[2]
+        elif node.op_type == "Where" and value.operand(0).key in true:
+            forms[value.key] = operands[1]
         elif node.op_type in ("Input", "Constant"):
             forms[value.key] = hash(value.key)
         else:
-            own = type(node)(node.op_type, (), node.attributes).key
+            own = Node(node.op_type, (), node.attributes).key
             forms[value.key] = hash((own, value.index, *operands))
     return [*(frame.names for frame in frames), *(forms[value.key] for value in values)]
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from tabonnx.frame import Column, Frame
 from tabonnx.frame.frame import describe
-from tabonnx.frame.integers import exact_if_large
+from tabonnx.frame.integers import exact, is_large
 from tabonnx.graph import Value
 from tabonnx.trace.refusals import IN_FIT, location, refuse, refuse_batch
 
@@ -56,6 +56,8 @@ class Data(Traced):
 
     @property
     def prefix(self) -> str:  # type: ignore[override]
+        if hasattr(type(self.example), "toarray"):
+            return "sparse"
         kinds = (pd.DataFrame, pd.Series, pd.Categorical, pd.DatetimeIndex)
         return next((k.__name__ for k in kinds if isinstance(self.example, k)), "ndarray")
 
@@ -166,7 +168,11 @@ def data_like(real: Any, columns: Iterable[Column | Value], *operands: Any, axis
     if np.prod(shape) != len(columns):
         refuse_batch("the number of columns in the result")
     dtypes = list(real.dtypes) if isinstance(real, pd.DataFrame) else [real.dtype] * len(columns)
-    held = [exact_if_large(c.held_as(dtype), real) for c, dtype in zip(columns, dtypes)]
+    held = [column.held_as(dtype) for column, dtype in zip(columns, dtypes)]
+    if any(column.floats is not None for column in held) and is_large(real):
+        for j, column in enumerate(held):
+            own = real.iloc[:, j] if isinstance(real, pd.DataFrame) else real
+            held[j] = exact(column) if column.floats is not None and is_large(own) else column
     return Data(objects(held).reshape(shape), real, axis, common_filter(operands))
 
 

@@ -21,6 +21,7 @@ from tabonnx.trace.table import Call, operation, perform
 from tabonnx.trace.values import Cell, Data, Deferred, Traced, data_like, require_aligned, traced_in
 
 _COLUMNS = (1, "columns")
+_BEFORE_PANDAS_3 = pd.__version__.startswith("2.")
 
 
 def each_row(run: Callable[[], Any], labels: Any = None) -> list[Column]:
@@ -84,7 +85,7 @@ def apply_to_series(data: Data, func: Any, args: Any = (), *, call: Call, **kwar
     if call.method == "transform" and _takes_whole_column(func, data, kwargs):
         return call_back(func, data, **kwargs)
     (cell,) = cells_of(data)
-    skips_gaps = isinstance(data.example.dtype, pd.CategoricalDtype)
+    skips_gaps = isinstance(data.example.dtype, pd.CategoricalDtype) and _BEFORE_PANDAS_3
 
     def on_cell() -> Any:
         if skips_gaps and branch(cell.column.is_missing()):
@@ -286,3 +287,10 @@ def _row_with_cell(call: Call, left: Any, right: Any) -> Row:
     pairs = [(item, right) if row is left else (left, item) for item in row.items]
     strict = [[Cell(column_of(x), style="numpy") for x in pair] for pair in pairs]
     return Row(row.labels, [perform(call.name, *pair) for pair in strict])
+
+
+@operation("Series.combine")
+def combine(data: Data, other: Any, func: Any, *, call: Call) -> Any:
+    require_aligned([data, other])
+    cells = [cells_of(x)[0] if isinstance(x, Data) else x for x in (data, other)]
+    return data_like(call.real, each_row(lambda: call_back(func, *cells)), data)

@@ -42,10 +42,14 @@ def cast(column: Column, dtype: Any, *, call: Call) -> Any:
 def cast_intervals(column: Column, dtype: Any) -> Any:
     if not column.holds_intervals or not pd.api.types.is_string_dtype(dtype) or dtype == "object":
         return NotImplemented
-    spelt = pd.Series(
-        pd.Categorical.from_codes([*range(len(_fixed(column))), -1], dtype=column.dtype)
-    )
-    return mapping.take(spelt.astype(dtype), column.index_of(_fixed(column)))
+    bins = _fixed(column)
+    codes = [*range(len(bins)), -1]
+    if bins.dtype.subtype.kind != "f":
+        reason = "the value is in no bin, which changes how pandas spells all the bins"
+        graph.reject(column.is_missing(), reason, original_raises=False)
+        codes.pop()
+    spelt = pd.Series(pd.Categorical.from_codes(codes, dtype=column.dtype)).astype(dtype)
+    return mapping.take(spelt, column.index_of(bins))
 
 
 @operation("Series|DataFrame|ndarray|Categorical.astype")

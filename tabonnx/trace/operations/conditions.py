@@ -88,6 +88,8 @@ def where_method(
         cond, other = (call_back(x, data) if callable(x) else x for x in (cond, other))
         return perform(call.name, data, cond, other, **({} if axis is None else {"axis": axis}))
     if data.is_frame and isinstance(cond, Data) and not cond.is_frame and cond.is_pandas:
+        if axis not in (None, *_DOWN):
+            return NotImplemented
         cells = np.broadcast_to(cond.cells, data.cells.shape)
         example = pd.DataFrame(dict.fromkeys(data.example.columns, cond.example))
         cond = Data(cells, example, 0, cond.kept)

@@ -34,7 +34,7 @@ def description(*args: Any, call: Call) -> Any:
     return call.real
 
 
-@operation("Series|DataFrame|ndarray|Categorical.shape", attribute=True)
+@operation("Series|DataFrame|ndarray|Categorical|sparse.shape", attribute=True)
 @operation("numpy.shape")
 def shape(data: Data) -> tuple[Any, ...]:
     sizes = data.example.shape
@@ -99,7 +99,7 @@ def along_first_axis(data: Data) -> Any:
 
 @operation("Series|DataFrame.values", "Series.array", attribute=True)
 @operation("Series|DataFrame.copy|add_prefix|add_suffix|infer_objects", "ndarray|Categorical.copy")
-@operation("Series.to_frame", "copy.copy|deepcopy", "numpy.copy")
+@operation("Series.to_frame", "sparse.toarray|todense|tocsr|copy", "scipy.sparse.csr_matrix|csr_array", "copy.copy|deepcopy", "numpy.copy")
 def relabelled(data: Any, *args: Any, call: Call, **options: Any) -> Any:
     if not isinstance(data, Data):
         return nested_map(lambda d: perform("copy.copy", d), Data, copy.copy(data))
@@ -205,3 +205,17 @@ def concat(objs: Any, *, axis: Any = 0, call: Call, **options: Any) -> Any:
         refuse_batch("joining rows with `concat`")
     require_aligned(parts)
     return data_like(call.real, [column for part in parts for column in part.columns], parts)
+
+
+@operation("numpy.insert")
+def insert(arr: Any, obj: int, values: Any, axis: int) -> Any:
+    if not isinstance(arr, Data) or arr.cells.ndim != 2 or axis not in (1, -1) or arr.axis:
+        return NotImplemented
+    array = perform("numpy.array", arr)
+    added = perform("numpy.zeros", Extent(array, "count"), array.example.dtype)
+    perform("ndarray.__setitem__", added, slice(None), values)
+    before, after = (
+        perform("ndarray.__getitem__", array, (slice(None), part))
+        for part in (slice(obj), slice(obj, None))
+    )
+    return perform("numpy.column_stack", [before, added, after])

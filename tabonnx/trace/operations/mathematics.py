@@ -155,7 +155,8 @@ def by_operator(x: Any, *, call: Call) -> Any:
 @operation("numpy.maximum|minimum|fmax|fmin")
 def larger_or_smaller(a: Any, b: Any, *, call: Call) -> Any:
     def rule(*pair: Any) -> Column:
-        result = reductions.extreme(pair, "max" in call.method, skipna=call.method[0] == "f")
+        skipna = call.method[0] == "f" and not any(map(is_nullable, pair))
+        result = reductions.extreme(pair, "max" in call.method, skipna)
         return number_column(result.value, common_dtype(*pair), *pair)
 
     return cellwise(call, rule, a, b)
@@ -216,3 +217,28 @@ def round_to(x: Any, decimals: Any = 0, *, call: Call) -> Any:
     return data_like(
         call.real, [c if c.boxed else _rounded(c, d) for c, d in zip(x.columns, each)], x
     )
+
+
+@operation("scipy.stats.boxcox")
+def box_cox(x: Any, lmbda: Any = None) -> Any:
+    if lmbda is None:
+        return Deferred("an exponent that is fitted while transforming")
+    return perform("scipy.special.boxcox", perform("numpy.array", x), lmbda)
+
+
+@operation("constant.cdf|sf|ppf|pdf")
+def normal_distribution(
+    distribution: Any, x: Any, loc: float = 0.0, scale: float = 1.0, *, call: Call
+) -> Any:
+    if type(distribution).__name__ != "norm_gen" or not isinstance(x, Data):
+        return NotImplemented
+
+    def rule(column: Column) -> Value:
+        if call.method == "ppf":
+            return graph.ndtri(floats(column)) * scale + loc
+        z = (floats(column) - loc) / scale
+        if call.method == "pdf":
+            return graph.exp(-z * z / 2) / np.sqrt(2 * np.pi) / scale
+        return graph.ndtr(z if call.method == "cdf" else -z)
+
+    return data_like(call.real, map(rule, x.columns), x, axis=x.axis)

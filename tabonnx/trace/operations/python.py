@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+from bisect import bisect_left
 from collections.abc import Mapping
 from functools import reduce
 from typing import Any
@@ -17,7 +18,7 @@ from tabonnx.frame.numeric import floats, is_number, truth
 from tabonnx.frame.rounding import round_decimal, truncate
 from tabonnx.graph import Value
 from tabonnx.schema import INT64
-from tabonnx.trace.branching import MOST_PATHS, branch, looped_over, raise_where, settle
+from tabonnx.trace.branching import branch, looped_over, raise_where, settle
 from tabonnx.trace.columnwise import as_cells, columnwise
 from tabonnx.trace.loops import Row, is_one_per_pass
 from tabonnx.trace.refusals import Raised, refuse_batch
@@ -208,7 +209,7 @@ def _entry(items: list[Any], code: Any, default: Any) -> Any:
             if isinstance(default, str) == isinstance(items[0], str):
                 return as_cells(mapping.take(choices, code))
     # Such as dicts or tuples, which no column holds: each gets a path of its own.
-    return next((x for i, x in enumerate(items[: MOST_PATHS + 1]) if branch(code == i)), default)
+    return choices[bisect_left(range(len(items)), True, key=lambda i: branch(code <= i))]
 
 
 _ABSENT = object()
@@ -284,3 +285,11 @@ def is_close(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> 
     x, y = floats(a), floats(b)
     bound = graph.maximum(rel_tol * graph.maximum(abs(x), abs(y)), abs_tol)
     return (x == y) | ((abs(x - y) <= bound) & (abs(x - y) < np.inf))
+
+
+@operation("cell.left|right|mid|length", attribute=True)
+def interval_edge(cell: Cell, *, call: Call) -> Any:
+    if not cell.column.holds_intervals:
+        return NotImplemented
+    bins = cell.column.dtype.categories
+    return as_cells(mapping.take(getattr(bins, call.method), cell.column.index_of(bins)))

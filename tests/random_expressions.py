@@ -5,7 +5,23 @@ import math
 import numpy as np
 import pandas as pd
 
-AWKWARD = [0.0, -0.0, 1.0, -1.0, 0.5, 1.5, 2.5, -2.5, 2.675, 7.0, 1e-9, 1e9, np.inf, -np.inf, np.nan]
+AWKWARD = [
+    0.0,
+    -0.0,
+    1.0,
+    -1.0,
+    0.5,
+    1.5,
+    2.5,
+    -2.5,
+    2.675,
+    7.0,
+    1e-9,
+    1e9,
+    np.inf,
+    -np.inf,
+    np.nan,
+]
 
 
 def awkward_table(rows, seed):
@@ -39,7 +55,10 @@ NUMBERS = [
     *(f"({{c}} {sign} {{n}})" for sign in ("-", "/", "//", "%")),
     *(f"np.{name}({{n}})" for name in ("abs", "sign", "floor", "ceil", "trunc", "rint", "square")),
     *(f"np.{name}({{n}}, {{v}})" for name in ("maximum", "minimum", "fmax", "fmin")),
-    *(f"pd.concat([{{n}}, {{n}}, {{n}}], axis=1).{how}(axis=1)" for how in ("sum", "max", "min", "median", "count")),
+    *(
+        f"pd.concat([{{n}}, {{n}}, {{n}}], axis=1).{how}(axis=1)"
+        for how in ("sum", "max", "min", "median", "count")
+    ),
     "(-{n})",
     "({n} ** 2)",
     "np.sqrt({n})",
@@ -94,7 +113,9 @@ def expression(random, depth, kind="n"):
         kind = random.choice("nc")
     if kind == "c" or depth == 0:
         return random.choice(LEAVES[kind])
-    pieces = random.choice(NUMBERS if kind == "n" else BOOLS).replace("{{", "\0").replace("}}", "\1")
+    pieces = (
+        random.choice(NUMBERS if kind == "n" else BOOLS).replace("{{", "\0").replace("}}", "\1")
+    )
     first, *rest = pieces.split("{")
     filled = [expression(random, random.randrange(depth), part[0]) + part[2:] for part in rest]
     return "".join([first, *filled]).replace("\0", "{").replace("\1", "}")

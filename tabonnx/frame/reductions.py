@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from tabonnx import graph
-from tabonnx.frame.choosing import fill_gaps, where, with_gaps
+from tabonnx.frame.choosing import as_column, fill_gaps, where, with_gaps
 from tabonnx.frame.column import Column
 from tabonnx.frame.integers import checked, is_exact
 from tabonnx.frame.numeric import arithmetic, common_dtype, compare, floats, missing, truth
@@ -46,7 +46,7 @@ def total(columns: Columns, skipna: bool = True, min_count: int = 0, name: str =
     whole = common_dtype(*columns).kind != "f"
     if whole and any(map(is_exact, columns)):
         terms = [fill_gaps(column, neutral) if skipna else column for column in columns]
-        result = reduce(lambda a, b: arithmetic(name, a, b), terms, np.int64(neutral))  # type: ignore[arg-type]
+        result = reduce(lambda a, b: arithmetic(name, a, b), terms, as_column(neutral))
     else:
         values = _or_else(_values(columns), neutral) if skipna else _values(columns)
         value = _add(values) if name == "add" else reduce(operator.mul, values)

@@ -2,12 +2,37 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 
 from tabonnx.registry.converters import METHODS, converters_for
+
+_hushed = ExitStack()
+_hushing = threading.Lock()
+_depth = 0
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without warnings. The filters are the whole process's, so the last one out restores them."""
+    global _depth
+    with _hushing:
+        if not _depth:
+            _hushed.enter_context(warnings.catch_warnings(action="ignore"))
+        _depth += 1
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    finally:
+        with _hushing:
+            _depth -= 1
+            if not _depth:
+                _hushed.close()
 
 
 def is_function(model: Any) -> bool:
@@ -38,8 +63,7 @@ def call_original(model: Any, method: str, data: Any) -> Any:
     """On a copy, since a step may write to its input, and without its warnings about probes."""
     data = data.copy() if hasattr(data, "copy") else data
     references = [entry.reference for entry in converters_for(type(model)) if entry.reference]
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("ignore")
+    with quietly():
         if references:
             return references[0](model, method, data)
         return model(data) if is_function(model) else getattr(model, method)(data)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tabonnx import graph
-from tabonnx.frame.numeric import NUMERIC
+from tabonnx.frame.numeric import is_number
 from tabonnx.graph import Value
 from tabonnx.graph.checks import Check, collecting
 from tabonnx.trace.refusals import Raised, refuse, refuse_batch
@@ -82,7 +82,7 @@ def settle(value: Any) -> Any:
 
     NaN among floats needs no path of its own.
     """
-    if not isinstance(value, Cell) or (value.gap is np.nan and value.column.kind in NUMERIC):
+    if not isinstance(value, Cell) or (value.gap is np.nan and is_number(value.column)):
         return value
     return value.gap if branch(value.column.is_missing()) else value
 
@@ -143,6 +143,6 @@ def explore(
 def _refuse_paths() -> None:
     refuse(
         f"the function has more than {MOST_PATHS} paths through its branches, "
- f"or more than {MOST_DECISIONS} decisions on one.",
+        f"or more than {MOST_DECISIONS} decisions on one.",
         "Split it into several, or write the conditions with `np.where` or `np.select`.",
     )

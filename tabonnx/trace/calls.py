@@ -120,7 +120,7 @@ def _call_library(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
         if f"{name_of(owner)}.{method}" in OPERATIONS:  # such as np.maximum.reduce
             return use(f"{name_of(owner)}.{method}", *args, **kwargs)
         return use(f"constant.{method}", owner, *args, **kwargs)
-    first = inward(args[0]) if args else None
+    first: Any = inward(args[0]) if args else None
     unbound = getattr(function, "__qualname__", "").count(".") == 1  # such as str.lower
     if unbound and getattr(first, "prefix", None) in ACCESSORS and hasattr(first.example, method):
         return getattr(args[0], method)(*args[1:], **kwargs)

@@ -8,7 +8,7 @@ import sys
 from collections import defaultdict
 from pathlib import Path
 
-from tabonnx.trace.table import OPERATIONS
+from tabonnx.trace.table import OPERATIONS, Rule
 
 _OWNERS = {
     "cell": "One value, inside `apply`",
@@ -37,7 +37,7 @@ def table() -> str:
     for name, rules in OPERATIONS.items():
         owner, _, member = name.rpartition(".")
         member = "is_*" if owner == "pandas.api.types" else _SPELLINGS.get(member, member)
-        only_refused = all(rule.function.__module__.endswith(".batches") for rule in rules)
+        only_refused = all(_mixes_rows(owner, rule) for rule in rules)
         if only_refused or member.startswith("_") or owner == "deferred":
             continue
         if member in ("[]", "[] =", "()", "reduce") and "." in owner:  # as in `loc[]`
@@ -49,6 +49,13 @@ def table() -> str:
         for owner, members in sorted(groups.items())
     ]
     return "\n".join(["| On | Operations |", "|---|---|", *rows, ""])
+
+
+def _mixes_rows(owner: str, rule: Rule) -> bool:
+    """Some rules are there only to give a refusal its reason."""
+    module = rule.function.__module__.rpartition(".")[2]
+    never_answers = rule.signature.return_annotation in ("NoReturn", "Deferred")
+    return never_answers or module == "batches" or (module, owner) == ("reducing", "Series")
 
 
 def updated(page: str) -> str:

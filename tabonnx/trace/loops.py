@@ -30,7 +30,7 @@ class Row(Traced):
         self.labels, self.items = list(labels), list(items)
 
     @property
-    def example(self) -> Any:  # type: ignore[override]
+    def example(self) -> Any:
         return pd.Series(np.arange(len(self.labels)), self.labels)
 
     def attribute(self, name: str) -> Any:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from tabonnx.frame import Column, Frame, Result
 from tabonnx.frame.choosing import where
 from tabonnx.graph import Value
+from tabonnx.registry.originals import quietly
 from tabonnx.trace.branching import explore
 from tabonnx.trace.calls import call, enter, isolated, users_code
 from tabonnx.trace.guards import with_guards
@@ -42,7 +40,7 @@ def run(
         several = isinstance(result, list)
         return [_as_frame(part, function) for part in (result if several else [result])]
 
-    with refusals_as_errors(), warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with refusals_as_errors(), quietly():
         if X.container == "polars":
             refuse("it is given a Polars frame.", "Only pandas and NumPy code is traced.")
         try:

@@ -179,13 +179,13 @@ def perform(name: str, /, *args: Any, **kwargs: Any) -> Any:
 
 def _first_result(call: Call) -> Any:
     deferred = next((t for t in call.traced if isinstance(t, Deferred)), None)
-    if deferred and (call.method in _WRITING or "out" in call.kwargs):
-        deferred.refuse()
     for rule in OPERATIONS.get(call.name, ()):
         if deferred and not rule.sees_deferred:
             continue
         if (result := rule(call, call.args, call.kwargs)) is not NotImplemented:
             return result
+    if deferred and (call.method in _WRITING or "out" in call.kwargs):
+        deferred.refuse()
     if deferred:
         return deferred.derived()
     name = call.name.removeprefix("builtins.").replace("cell.", "value.").replace("constant.", ".")

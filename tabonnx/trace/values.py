@@ -113,7 +113,7 @@ class Cell(Traced):
         self.column, self.gap, self.style = column, gap, style
 
     @property
-    def example(self) -> Any:  # type: ignore[override]
+    def example(self) -> Any:
         kind = self.column.kind
         if self.column.holds_intervals:
             return self.column.dtype.categories[0]

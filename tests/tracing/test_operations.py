@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.special
+import scipy.stats
 
 import tabonnx
 from random_expressions import awkward_table
@@ -26,13 +27,36 @@ def table(rows, seed):
     )
 
 
+pytestmark = pytest.mark.filterwarnings("ignore")
+
 F = ["p", "g", "h"]
 LIMITS = pd.Series({"g": 1.0, "h": -1.0, "p": 0.5})
 SIZES = pd.CategoricalDtype(["a", "é", "zz"])
-TABLE = pd.DataFrame({"word": ["a", "é", None], "i": [1, 2, 1], "v": [10, 20, 30], "t": list("xyz")})
+TABLE = pd.DataFrame(
+    {"word": ["a", "é", None], "i": [1, 2, 1], "v": [10, 20, 30], "t": list("xyz")}
+)
 GRADES = {"a": {"low": 1, "high": 2}, "é": {"low": 3, "high": 4}}
 
+
+def by_number(d):
+    X = d[F].to_numpy()
+    out = np.zeros((len(X), 2))
+    for i in range(X.shape[0]):
+        out[i, 0] = X[i][0] * X[i, 1]
+        if d["g"].iloc[i] > 0:
+            out[i, 1] = d.iloc[i]["p"]
+    return out
+
+
+def by_label(d):
+    for i in d.index:
+        d.loc[i, "sign"] = "up" if d.at[i, "g"] > 0 else "down"
+    return d[["sign"]]
+
+
 CASES = [
+    by_number,
+    by_label,
     lambda d: d.loc[:, "x":"i"],
     lambda d: d.iloc[:, [0, -3]],
     lambda d: d.loc[:, d.columns.str.len() == 1],
@@ -138,6 +162,10 @@ CASES = [
     lambda d: d.g.apply(lambda v: np.log1p(abs(v)) + np.clip(v, 0, 1) + float(v > 0)),
     lambda d: d.g.apply(lambda v: math.exp(-v * v) + math.ceil(v) + math.atan2(v, 1)),
     lambda d: d.g.apply(round),
+    lambda d: d.g.combine(d.h, max),
+    lambda d: np.insert(d[F].values, 0, 1, axis=1),
+    lambda d: scipy.stats.norm.cdf(d.g, 1, 2) + scipy.stats.norm.ppf(d.p),
+    lambda d: pd.cut(d.g, [-50, 0, 50]).apply(lambda bin: bin.mid).astype(float),
     lambda d: d.word.apply(lambda w: w is np.nan or w in ("a", "")),
     lambda d: d.word.apply(lambda w: GRADES.get(w, {}).get("high", 0)),
     lambda d: d.word.apply(lambda w: w if w in GRADES else "other"),

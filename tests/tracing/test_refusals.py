@@ -1,5 +1,6 @@
 """Code that mixes rows, or that cannot be traced, is refused at its own line."""
 
+import contextlib
 import hashlib
 
 import numpy as np
@@ -57,6 +58,9 @@ MIXING = [
     lambda d: d.price * (2 if (d.weight > 99).any() else 1),
     lambda d: d.price * (2 if len(d) > 99 else 1),
     lambda d: d.price / max(d.price),
+    lambda d: d.assign(n=[d.price.iloc[i - 1] for i in range(len(d))]),
+    lambda d: d.assign(n=[d.price[i] for i in range(len(d))]),
+    lambda d: d.assign(n=range(len(d))),
     lambda d: d.price / sum(x for x in d.price),
     lambda d: d.assign(n=[i * x for i, x in enumerate(d.price)]),
     lambda d: d.assign(n=[x / max(d.price.tolist()) for x in d.price]),
@@ -96,10 +100,8 @@ def test_the_step_and_the_remedy_are_named():
 
 def test_a_refusal_cannot_be_swallowed():
     def careless(d):
-        try:
+        with contextlib.suppress(BaseException):
             d["price"] = d.price - d.price.mean()
-        except:  # noqa: E722
-            pass
         return d
 
     assert "`mean`" in refusal(careless)
@@ -114,7 +116,7 @@ def test_the_limit_on_branches():
 
     assert MOST_PATHS == 2**8
     assert_same(counting(8), X)
-    assert f"more than {MOST_PATHS} paths" in refusal(counting(40))
+    assert f"more than {MOST_PATHS} paths" in refusal(counting(9))
 
 
 def test_a_loop_on_a_value_is_refused():

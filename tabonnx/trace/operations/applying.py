@@ -123,7 +123,8 @@ def apply_to_frame(
         return NotImplemented
     if axis in _COLUMNS:
         labels = getattr(call.real, "columns", None)
-        columns = each_row(lambda: call_back(func, row_of(data), *args, **kwargs), labels)
+        row = row_of(data)
+        columns = each_row(lambda: call_back(func, copy_of_row(row), *args, **kwargs), labels)
         return data_like(call.real, columns, data)
     given = [series for _, series in perform("DataFrame.items", data)]
     given = [perform("Series.to_numpy", series) for series in given] if raw else given
@@ -181,7 +182,8 @@ def itertuples(data: Data, index: bool = True, name: Any = "Pandas") -> Any:
     start_loop(data)
     items = [Deferred("the index")] * index + cells_of(data)
     fields = ["Index"] * index + [str(label) for label in data.example.columns]
-    return [namedtuple(name, fields, rename=True)(*items) if name else tuple(items)] * PASSES  # type: ignore[misc]
+    kind: Any = namedtuple(name or "Pandas", fields, rename=True)  # type: ignore[misc]
+    return [kind(*items)] * PASSES
 
 
 @operation("DataFrame.to_dict")

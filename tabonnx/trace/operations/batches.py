@@ -119,7 +119,7 @@ _ACROSS_ROWS = (
 
 
 @operation(f"Series|DataFrame.{_ACROSS_ROWS}", "Series.to_dict|item|sort_index|reindex")
-@operation("Series|DataFrame|ndarray.size", attribute=True)
+@operation("Series|DataFrame|ndarray.size", "DataFrame.T", attribute=True)
 @operation("numpy.unique|argsort|histogram|bincount|cov|corrcoef|gradient|convolve|arange|linspace")
 @operation("pandas.qcut|factorize|unique|crosstab", "builtins.set|sorted|range")
 @operation("scipy.stats.zscore|rankdata", "sklearn.preprocessing.scale|minmax_scale|robust_scale")

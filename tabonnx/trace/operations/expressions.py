@@ -18,10 +18,25 @@ from tabonnx.trace.values import Data
 
 _SIGNS = re.compile(r"""("[^"]*"|'[^']*')|`([^`]*)`|@(\w+)|([&|])""")
 _OPERATORS = {
-    "Add": "add", "Sub": "sub", "Mult": "mul", "Div": "truediv", "FloorDiv": "floordiv",
-    "Mod": "mod", "Pow": "pow", "USub": "neg", "UAdd": "pos", "Not": "invert",
-    "Invert": "invert", "And": "and_", "Or": "or_", "Eq": "eq", "NotEq": "ne",
-    "Lt": "lt", "LtE": "le", "Gt": "gt", "GtE": "ge",
+    "Add": "add",
+    "Sub": "sub",
+    "Mult": "mul",
+    "Div": "truediv",
+    "FloorDiv": "floordiv",
+    "Mod": "mod",
+    "Pow": "pow",
+    "USub": "neg",
+    "UAdd": "pos",
+    "Not": "invert",
+    "Invert": "invert",
+    "And": "and_",
+    "Or": "or_",
+    "Eq": "eq",
+    "NotEq": "ne",
+    "Lt": "lt",
+    "LtE": "le",
+    "Gt": "gt",
+    "GtE": "ge",
 }
 
 
@@ -89,7 +104,7 @@ class _Expression:
             case ast.Call():
                 name = getattr(node.func, "id", "_")
                 function = self.value(node.func) if name.startswith("_") else getattr(np, name)
-                named = {keyword.arg: self.value(keyword.value) for keyword in node.keywords}
+                named = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
                 return call_back(function, *map(self.value, node.args), **named)
         refuse(f"`{ast.unparse(node)}` is not supported in `eval`.")
 

@@ -99,7 +99,13 @@ def along_first_axis(data: Data) -> Any:
 
 @operation("Series|DataFrame.values", "Series.array", attribute=True)
 @operation("Series|DataFrame.copy|add_prefix|add_suffix|infer_objects", "ndarray|Categorical.copy")
-@operation("Series.to_frame", "sparse.toarray|todense|tocsr|copy", "scipy.sparse.csr_matrix|csr_array", "copy.copy|deepcopy", "numpy.copy")
+@operation(
+    "Series.to_frame",
+    "sparse.toarray|todense|tocsr|copy",
+    "scipy.sparse.csr_matrix|csr_array",
+    "copy.copy|deepcopy",
+    "numpy.copy",
+)
 def relabelled(data: Any, *args: Any, call: Call, **options: Any) -> Any:
     if not isinstance(data, Data):
         return nested_map(lambda d: perform("copy.copy", d), Data, copy.copy(data))
@@ -158,14 +164,14 @@ def already_flat(data: Data) -> Data:
     return data_like(data.example.copy(), data.columns, data)
 
 
-@operation("Series|DataFrame|ndarray.T", attribute=True)
+@operation("Series|ndarray.T", attribute=True)
 @operation("ndarray.reshape|ravel|flatten|squeeze|transpose|swapaxes|take|repeat")
 @operation("numpy.reshape|ravel|squeeze|transpose|swapaxes|moveaxis|expand_dims|take|delete")
 @operation("numpy.atleast_1d|atleast_2d|flip|fliplr|roll|repeat|tile")
 def reshaped(data: Any, *args: Any, call: Call, **options: Any) -> Any:
     if not isinstance(data, Data) or any(isinstance(t, Data) for t in call.traced[1:]):
         return NotImplemented
-    if data.is_frame and call.method in ("T", "transpose"):
+    if data.is_frame and call.method == "transpose":
         refuse_batch("a transposed DataFrame")
     result = moved(call, data, *args, **options)
     if isinstance(data.example, np.ndarray) and np.may_share_memory(call.real, data.example):
@@ -200,7 +206,7 @@ def column_joiner(owner: Any, parts: Any) -> Any:
 @operation("pandas.concat")
 def concat(objs: Any, *, axis: Any = 0, call: Call, **options: Any) -> Any:
     given = objs.values() if isinstance(objs, dict) else objs
-    parts = [p for p in given if isinstance(p, Traced) or (np.size(p) and p is not None)]
+    parts: list[Any] = [p for p in given if isinstance(p, Traced) or (np.size(p) and p is not None)]
     if not all(isinstance(p, Data) for p in parts) or (axis not in COLUMNS and len(parts) > 1):
         refuse_batch("joining rows with `concat`")
     require_aligned(parts)

@@ -27,7 +27,7 @@ from tabonnx.trace.branching import raise_where
 from tabonnx.trace.columnwise import cellwise, columnwise, on_columns
 from tabonnx.trace.refusals import refuse
 from tabonnx.trace.table import Call, operation, perform
-from tabonnx.trace.values import Data, data_like
+from tabonnx.trace.values import Data, Deferred, data_like
 
 
 def _node(op_type: str, **attributes: Any) -> Callable[..., Value]:
@@ -213,7 +213,7 @@ def _rounded(column: Column, decimals: int | None) -> Column:
 def round_to(x: Any, decimals: Any = 0, *, call: Call) -> Any:
     if not isinstance(x, Data) or not x.is_frame:
         return cellwise(call, lambda column: _rounded(column, decimals), x)
-    each = [decimals if np.isscalar(decimals) else decimals.get(n) for n in x.example.columns]
+    each: Any = [decimals if np.isscalar(decimals) else decimals.get(n) for n in x.example.columns]
     return data_like(
         call.real, [c if c.boxed else _rounded(c, d) for c, d in zip(x.columns, each)], x
     )

@@ -37,7 +37,10 @@ UFUNCS = {
 }
 _METHODS = {
     **{name: name for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")},
-    "subtract": "sub", "multiply": "mul", "div": "truediv", "divide": "truediv",
+    "subtract": "sub",
+    "multiply": "mul",
+    "div": "truediv",
+    "divide": "truediv",
 }
 _REFLECTED = {f"r{name}": own for name, own in _METHODS.items() if hasattr(pd.Series, f"r{name}")}
 

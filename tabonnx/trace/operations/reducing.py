@@ -46,7 +46,8 @@ def _average(columns: Columns, skipna: bool, weights: Any = None) -> Any:
 
 
 def _spread(columns: Columns, skipna: bool) -> Column:
-    return arithmetic("sub", *(reductions.extreme(columns, top, skipna) for top in (True, False)))
+    high, low = (reductions.extreme(columns, top, skipna) for top in (True, False))
+    return arithmetic("sub", high, low)
 
 
 _REDUCERS: dict[str, Callable[..., Any]] = {

@@ -15,6 +15,9 @@ from tabonnx.graph.stacking import matrix
 from tabonnx.graph.values import Value, op
 from tabonnx.schema import BOOL, FLOAT64
 
+_WIDE = 16  # outputs
+_MOST_JOINED_CELLS = 50_000
+
 
 def linear(columns: Sequence[Value], weights: Any, bias: Any = 0.0) -> Value:
     """`X @ weights + bias` in float64: `[N]` for `[k]` weights, `[N, m]` for `[k, m]`."""
@@ -56,12 +59,29 @@ def linear(columns: Sequence[Value], weights: Any, bias: Any = 0.0) -> Value:
     weights = weights[dense]
     terms = [_product([columns[dense[i]] for i in others], weights[others])] if others else []
     terms += [sparse.dot(weights[positions]) for positions, sparse in groups]
-    terms += [take(table, key) for key, table in tables.values()]
+    lookups, has_offset = list(tables.values()), True
+    if lookups and offset.size >= _WIDE:
+        # Each term is a pass over a wide result, so small tables and the offset share one.
+        (key, table), *rest = _joined(lookups)
+        lookups, has_offset = [(key, table + offset), *rest], False
+    terms += [take(table, key) for key, table in lookups]
     if not terms:
         terms = [unsqueeze(full(0.0), 1) if outputs else full(0.0)]
-    result = sum(terms[1:], terms[0]) + offset
+    result = sum(terms[1:], terms[0])
+    result = result + offset if has_offset else result
     result.single |= single
     return result
+
+
+def _joined(lookups: list[tuple[Value, np.ndarray]]) -> list[tuple[Value, np.ndarray]]:
+    """Fewer lookups with the same sum: a table for each combination of a few codes."""
+    joined: list[tuple[Value, np.ndarray]] = []
+    for key, table in sorted(lookups, key=lambda lookup: len(lookup[1])):
+        if joined and joined[-1][1].size * len(table) <= _MOST_JOINED_CELLS:
+            first, sums = joined.pop()
+            key, table = first * len(table) + key, np.concatenate(sums[:, None] + table)
+        joined.append((key, table))
+    return joined
 
 
 def _product(columns: list[Value], weights: np.ndarray) -> Value:

@@ -75,7 +75,7 @@ def test_after_one_hot_encoding(last, sparse):
 
 
 def test_a_first_layer_looks_labels_up():
-    model = encoded(MLPClassifier((6,), max_iter=10, random_state=0)).fit(X, GRADES)
+    model = encoded(MLPClassifier((20,), max_iter=10, random_state=0)).fit(X, GRADES)
     assert "Equal" not in operators(assert_same(model, X, TEST))
 
 

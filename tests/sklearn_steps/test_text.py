@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import BernoulliNB, ComplementNB, MultinomialNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline, make_union
-from sklearn.preprocessing import MaxAbsScaler, Normalizer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, Normalizer, StandardScaler
 
 import tabonnx
 from support import assert_equal, assert_same, run_bare
@@ -85,6 +85,27 @@ def converted(number):
 @pytest.mark.parametrize("number", range(len(OPTIONS) + len(PATTERNS)))
 def test_counts(number):
     assert converted(number)[1].report.uses_tokenizer
+
+
+def random_pattern(rng):
+    atoms = [r"\w", "[a-e]", "a", "-", r"[\w-]", r"\S", "(?:a|-b)", "(?:ab?)", "[^a ]", "é"]
+    counts = ["", "", "+", "+", "*", "?", "{2,}", "{1,2}"]
+
+    def option():
+        parts = [rng.choice(atoms) + rng.choice(counts) for _ in range(rng.integers(1, 4))]
+        return rng.choice(["{}", "{}", r"\b{}\b", r"\b{}\b", r"\b{}"]).format("".join(parts))
+
+    return "|".join(option() for _ in range(rng.choice([1, 1, 2])))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_random_pattern_finds_what_python_finds(seed):
+    rng = np.random.default_rng(seed)
+    while re._parser.parse(pattern := random_pattern(rng)).getwidth()[0] == 0:
+        pass
+    notes = pd.Series(["".join(rng.choice(list("aaabbéx-- "), 10)) for _ in range(150)])
+    original = CountVectorizer(token_pattern=pattern, ngram_range=(1, 1 + seed % 2))
+    assert_same(original.fit(notes[:100]), notes[:2], notes)
 
 
 @functools.cache
@@ -170,6 +191,13 @@ def beside_a_number():
     columns.set_params(transformer_weights={"countvectorizer": 0.5})
     original = make_pipeline(columns, LogisticRegression()).fit(X, LABELS)
     return original, X, assert_same(original, X)
+
+
+def test_text_that_an_earlier_step_makes():
+    X = pd.DataFrame({"note": TRAIN.mask(LABELS == 0), "title": TEST})
+    join = FunctionTransformer(lambda df: df["note"].fillna("") + " " + df["title"])
+    words = make_union(TfidfVectorizer(), CountVectorizer(token_pattern=r"#\w+"))
+    assert_same(make_pipeline(join, words, LogisticRegression()).fit(X, LABELS), X)
 
 
 def test_rows_without_any_known_word():

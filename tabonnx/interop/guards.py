@@ -12,6 +12,7 @@ from tabonnx import graph
 from tabonnx.frame import Frame
 from tabonnx.registry import example_of
 from tabonnx.registry.originals import call_original
+from tabonnx.schema import FLOAT64, TEXT
 
 _MOST_COLUMNS_TRIED_ALONE = 32
 
@@ -66,6 +67,7 @@ def _with_cells(rows: Any, positions: list[int], cell: float) -> Any:
             edited.isetitem(j, _with_cells(rows.iloc[:, j], [0], cell))
         return edited
     cells = np.asarray(rows)
-    cells = cells.astype({"f": cells.dtype, "O": object, "U": object}.get(cells.dtype.kind, float))
+    kind = cells.dtype.kind
+    cells = cells.astype(cells.dtype if kind == "f" else TEXT if kind in "OU" else FLOAT64)
     (cells if cells.ndim == 2 else cells[:, None])[:, positions] = cell
     return cells

@@ -23,7 +23,7 @@ _AXES_AS_INPUT = {"ReduceSum": 13, "Squeeze": 13, "Unsqueeze": 13}
 
 def to_opset(proto: onnx.ModelProto, opset: int) -> None:
     rewrite(proto, partial(_rule, opset))
-    constants = {tensor.name: tensor for tensor in proto.graph.initializer}
+    constants = {t.name: t for inner in graphs_in(proto.graph) for t in inner.initializer}
     for node in (node for inner in graphs_in(proto.graph) for node in inner.node):
         if not node.domain and not onnx.defs.has(node.op_type, opset):
             raise ConversionError(f"The model needs {node.op_type}, which opset {opset} lacks.")

@@ -23,6 +23,7 @@ from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.mixture import GaussianMixture
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
     FunctionTransformer,
@@ -161,13 +162,20 @@ def test_outputs_are_those_of_skl2onnx(original, options):
         np.testing.assert_allclose(got[name], want[name], rtol=1e-3, atol=1e-3)
 
 
+def test_a_loop_at_a_lower_opset():
+    original = KNeighborsClassifier().fit(MATRIX.astype(float), Y)
+    rows = MATRIX.astype(float) + np.random.default_rng(0).normal(size=MATRIX.shape)
+    with plug_into_skl2onnx():
+        assert_classifies(to_onnx(original, rows, target_opset=17), original, rows)
+
+
 def test_names_and_final_types():
     rows = parcels(50)[0][NUMBERS].rename(columns={"price": "net price"})
     original = Ridge().fit(rows, AMOUNT[:50])
     with plug_into_skl2onnx():
         proto = to_onnx(original, rows, final_types=[("amount", FloatTensorType([None, 1]))])
         with pytest.raises(RuntimeError, match="black listed"):
-            to_onnx(original, rows, black_op={"MatMul"})
+            to_onnx(original, rows, black_op={"MatMul", "Gemm", "Add"})
     result = run(proto, rows.rename(columns={"net price": "net_price"}))["amount"]
     assert_close(result[:, 0], original.predict(rows))
 

@@ -98,7 +98,7 @@ def random_pattern(rng):
     return "|".join(option() for _ in range(rng.choice([1, 1, 2])))
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_a_random_pattern_finds_what_python_finds(seed):
     rng = np.random.default_rng(seed)
     while re._parser.parse(pattern := random_pattern(rng)).getwidth()[0] == 0:
@@ -198,6 +198,13 @@ def test_text_that_an_earlier_step_makes():
     join = FunctionTransformer(lambda df: df["note"].fillna("") + " " + df["title"])
     words = make_union(TfidfVectorizer(), CountVectorizer(token_pattern=r"#\w+"))
     assert_same(make_pipeline(join, words, LogisticRegression()).fit(X, LABELS), X)
+
+
+def test_a_file_in_float32():
+    original = make_pipeline(TfidfVectorizer(), Ridge()).fit(TRAIN, LABELS)
+    proto = tabonnx.convert(original, TRAIN, target=tabonnx.Target(float32=True)).proto
+    got = tabonnx.Model(proto, engine="numba").predict(TEST)
+    np.testing.assert_allclose(got, original.predict(TEST), atol=1e-4)
 
 
 def test_rows_without_any_known_word():

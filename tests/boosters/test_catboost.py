@@ -154,7 +154,7 @@ def test_a_label_that_is_only_in_combinations_is_missed_too():
     # All labels are equally common, so their own counter is never split on.
     rows = pd.DataFrame({"x": np.repeat([0.0, 1.0], 200), "a": ["é0", "é1", "é2", "é3"] * 100})
     y = 3 * (rows.x > 0) + ((rows.x > 0) ^ rows.a.isin(["é1", "é3"]))
-    options = {**SMALL, "iterations": 1, "depth": 2, "max_ctr_complexity": 2, "random_strength": 0}
+    options = {**SMALL, "iterations": 30, "max_ctr_complexity": 4}
     original = CatBoostRegressor(**options, simple_ctr=["Counter"], cat_features=["a"]).fit(rows, y)
     assert all(len(ctr["elements"]) > 1 for ctr in as_json(original)["features_info"]["ctrs"])
     assert_same(original, rows)

@@ -18,6 +18,7 @@ from tabonnx_converters.xgboost.saved import Saved
 
 # Other rows drift further than the few that are tried, so those must stay well inside the limit.
 _HARMLESS_DRIFT = 0.3 * SINGLE_TOLERANCE
+_ENOUGH_ROWS = 50
 
 
 def _predict_natively(booster: xgboost.Booster, method: str, data: Any) -> np.ndarray:
@@ -73,5 +74,6 @@ def _scores(model: Any, X: Frame) -> tuple[Value, Value]:
 
 def _close_enough(margins: Value, predictions: Value, want: np.ndarray) -> Value:
     """With many trees or large margins, XGBoost's roundings add up and have to be repeated."""
-    drift = compare(example_of(Frame.of(predictions)), want, _HARMLESS_DRIFT)
+    harmless = _HARMLESS_DRIFT if len(want) >= _ENOUGH_ROWS else _HARMLESS_DRIFT / 3
+    drift = compare(example_of(Frame.of(predictions)), want, harmless)
     return graph.exactly(margins) if drift.differs.any() else margins

@@ -68,11 +68,11 @@ def _with_composites(model: Any, X: Frame) -> Frame:
     plain = copy.copy(model)
     plain.composite_members_ = {}
     wider = Frame(
-        [*X, *joined], [*X.names, *groups], "frame", model._add_composite_columns(X.example)
+        [*X, *joined], [*X.example, *groups], "frame", model._add_composite_columns(X.example)
     )
     result = encoder(plain, wider)
     dropped = () if model.keep_components else [name for own in groups.values() for name in own]
-    return result.take([name not in dropped for name in result.names])
+    return result.take([name not in dropped for name in result.names or ()])
 
 
 def multi_hot_encoder(model: Any, X: Frame) -> list[Any]:
@@ -83,7 +83,7 @@ def multi_hot_encoder(model: Any, X: Frame) -> list[Any]:
         )
     switches = {switch["col"]: switch for switch in model.mapping}
     columns: list[tuple[Any, Any]] = []
-    for name, column in zip(X.names, X):
+    for name, column in zip(X.example, X):
         switch = switches.get(name)
         columns += (
             zip(switch["columns"], _items(model, switch, column)) if switch else [(name, column)]

@@ -53,11 +53,11 @@ def tabulated(transform: Transform, X: Frame, labels: Mapping[Any, Iterable[Any]
         code = X[name].index_of([*own, None])
         _reject(code, [row is None for row in rows])
         table = np.array([usual.to_numpy(object)[0] if row is None else row for row in rows])
-        for j in np.flatnonzero(_varies(table)):
+        for j in np.flatnonzero(_varies(table)).tolist():
             results[j] = _looked_up(table[:, j], code)
     for j, name in enumerate(usual.columns):
         if j not in results:
-            passed_on = name in X.names and name not in known
+            passed_on = name in X.example and name not in known
             results[j] = (
                 X[name] if passed_on else Column.from_labels(usual.iloc[:, j], graph.full(0))
             )
@@ -125,8 +125,8 @@ def _same(row: np.ndarray | None, other: np.ndarray | None) -> bool:
 
 
 def _varies(table: np.ndarray) -> np.ndarray:
-    gaps = pd.isna(table)
-    cells = np.where(gaps, None, table)
+    cells = table.copy()
+    cells[pd.isna(table)] = None
     return (cells != cells[0]).any(axis=0)
 
 

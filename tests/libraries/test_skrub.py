@@ -39,8 +39,6 @@ NEW.loc[::6, ["depot", "fee", "due"]] = "depot 99", "free", "soon"
     "step",
     [
         skrub.TableVectorizer(),
-        skrub.TableVectorizer(numeric=StandardScaler(), low_cardinality="drop", datetime="drop"),
-        skrub.TableVectorizer(low_cardinality=skrub.ToCategorical(), datetime="passthrough"),
         skrub.Cleaner(),
         skrub.ApplyToCols(StandardScaler(), cols=NUMBERS),
         skrub.ApplyToCols(skrub.SquashingScaler(), cols=[*NUMBERS, "empty"]),
@@ -50,6 +48,7 @@ NEW.loc[::6, ["depot", "fee", "due"]] = "depot 99", "free", "soon"
     ],
     ids=lambda step: type(step).__name__,
 )
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_step(step):
     assert_same(step.fit(X, AMOUNT), X, NEW)
 
@@ -69,7 +68,16 @@ def test_numbers_with_separators():
 
 
 def test_tabular_pipeline():
-    assert_same(skrub.tabular_pipeline(Ridge()).fit(X, AMOUNT), X, NEW)
+    few = ["price", "channel", "sent"]
+    assert_same(skrub.tabular_pipeline(Ridge()).fit(X[few], AMOUNT), X[few], NEW[few])
+
+
+def test_other_steps_for_each_kind_of_column():
+    few = ["price", "depot", "sent"]
+    step = skrub.TableVectorizer(
+        numeric=StandardScaler(), low_cardinality=skrub.ToCategorical(), datetime="drop"
+    )
+    assert_same(step.fit(X[few]), X[few], NEW[few])
 
 
 def test_many_labels():

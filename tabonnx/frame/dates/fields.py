@@ -51,7 +51,7 @@ class Clock:
         """A gap is one more code, so that what is done to the result is folded into the table."""
         table = np.asarray(table)
         code = graph.where(self.times.gaps, len(table), code)
-        gap = {"O": MISSING_TEXT, "b": False}.get(table.dtype.kind, MISSING_INTEGER)
+        gap: Any = {"O": MISSING_TEXT, "b": False}.get(table.dtype.kind, MISSING_INTEGER)
         found = graph.take(np.append(table, gap), code)
         if table.dtype.kind != "i":
             return Column.of(found)

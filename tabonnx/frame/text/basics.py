@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from tabonnx import graph
 from tabonnx.frame.text.charsets import ANY, escape
@@ -65,7 +66,7 @@ def holds(text: Value, part: str) -> Value:
 
 def split_at(text: Value, separator: str, most: int = -1) -> list[Value]:
     """`[N, W]` parts, padded to the widest row, and their number. An empty text has none."""
-    limit = {} if most < 0 else {"maxsplit": most}
+    limit: dict[str, Any] = {} if most < 0 else {"maxsplit": most}
     return graph.ops("StringSplit", text, outputs=2, delimiter=separator, **limit)
 
 

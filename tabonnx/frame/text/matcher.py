@@ -93,7 +93,8 @@ class _Reader:
 
     def look(self, part: Look) -> Value:
         matches, advance = self.sequence(part.body, None)
-        advance(self.position, spans := {})
+        spans: Spans = {}
+        advance(self.position, spans)
         if spans:
             raise ConversionError("its regular expression captures inside a lookaround.")
         if part.behind:

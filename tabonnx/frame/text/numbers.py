@@ -84,9 +84,9 @@ def integer_text(number: Value) -> Value:
 
 def digits_of(number: Value, width: int) -> Value:
     """A number that is not negative, with zeros in front up to `width`."""
-    size = sum((number >= 10**k).astype(INT64) for k in range(1, width))
+    size = graph.searchsorted(10 ** np.arange(1, width), number, "right")
     zeros = np.array(["0" * (width - 1 - k) for k in range(width)], TEXT)
-    return glue(graph.take(zeros, size), number.astype(TEXT)) if width > 1 else number.astype(TEXT)
+    return glue(graph.take(zeros, size), number.astype(TEXT))
 
 
 def float_text(number: Value) -> Value:

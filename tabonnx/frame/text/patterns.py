@@ -71,7 +71,7 @@ class Pattern:
     @classmethod
     def of(cls, pattern: str | re.Pattern[str], flags: int = 0) -> Pattern:
         if isinstance(pattern, re.Pattern):
-            pattern, flags = pattern.pattern, pattern.flags | flags
+            return cls.of(pattern.pattern, pattern.flags | flags)
         try:
             parsed = _parser.parse(pattern, flags)
         except re.error as error:

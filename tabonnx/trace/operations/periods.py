@@ -12,7 +12,7 @@ from tabonnx.frame import Column, dates, text
 from tabonnx.frame.dates import gregorian
 from tabonnx.frame.dates.times import modulo
 from tabonnx.graph import Value
-from tabonnx.schema import TEXT, field_of_dtype
+from tabonnx.schema import TEXT
 from tabonnx.trace.columnwise import columnwise
 from tabonnx.trace.table import Call
 
@@ -58,4 +58,4 @@ def to_period(column: Column, freq: Any, *, call: Call) -> Any:
 @columnwise("Series.dt.start_time", kinds="period", attribute=True)
 @columnwise("Series.dt.to_timestamp", kinds="period")
 def start_time(column: Periods, *, call: Call) -> Column:
-    return dates.Times.of(column.start).in_unit(field_of_dtype("", call.real.dtype).unit).column
+    return dates.Times.of(column.start).in_unit(call.real.dt.unit).column

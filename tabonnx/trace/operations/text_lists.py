@@ -118,7 +118,7 @@ def join(column: Unheld, sep: str) -> Value:
 
 
 def _parts_of(value: Any) -> text.Parts | None:
-    return value.column.parts if isinstance(value, Cell) and value.column.kind == "list" else None
+    return getattr(value.column, "parts", None) if isinstance(value, Cell) else None
 
 
 @operation("cell.__bool__")

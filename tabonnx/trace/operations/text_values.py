@@ -76,7 +76,7 @@ def replace_by_pattern(
         cells = column.value
         for old, new in pairs:
             pattern = text.Pattern.of(old)
-            changed = MISSING_TEXT
+            changed: Any = MISSING_TEXT
             if isinstance(new, str):
                 changed = text.replace(cells, pattern, text.template_of(new, pattern))
             # Which cells a pattern applies to is settled before any is changed.
@@ -256,7 +256,7 @@ def substitute(pattern: Any, repl: Any, string: Any, count: int = 0) -> Any:
 
 @operation("Match.group|__getitem__")
 def group(match: Match, *keys: Any) -> Any:
-    return tuple(map(match.group, keys)) if len(keys) > 1 else match.group((*keys, 0)[0])
+    return tuple(map(match.group, keys)) if len(keys) > 1 else match.group(keys[0] if keys else 0)
 
 
 @operation("Match.groups")

@@ -48,9 +48,8 @@ def to_datetime(
         return NotImplemented
     result = _result(call, "2001-01-01 00:00:00.5")
     if arg.kind == "datetime":
-        times = Times.of(arg).in_unit(
-            arg.field.unit if isinstance(call.traced[0], Cell) else result.unit
-        )
+        times = Times.of(arg)
+        times = times if isinstance(call.traced[0], Cell) else times.in_unit(result.unit)
         return replace(times, zone="UTC" if utc else times.zone).column
     zone = "UTC" if utc else result.zone
     if arg.kind != "text" and format is None:
@@ -62,7 +61,7 @@ def to_datetime(
         return NotImplemented
     cells = arg.value if arg.kind == "text" else _digits(arg)
     guessed = format in (None, "mixed", "ISO8601")
-    formats = _guess(call, format, dayfirst, utc or bool(zone)) if guessed else [format]
+    formats = _guess(call, format, dayfirst, utc or bool(zone)) if guessed else [str(format)]
     offset = None if utc or not zone else int(pd.Timestamp(0, tz=zone).utcoffset().total_seconds())
     if not zone and any("%z" in own for own in formats):
         return NotImplemented

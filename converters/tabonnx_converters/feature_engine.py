@@ -14,6 +14,7 @@ from feature_engine import (
     transformation,
 )
 from feature_engine.discretisation.base_discretiser import BaseDiscretiser
+from feature_engine.timeseries import forecasting
 
 from tabonnx import ConversionError, Frame, converter, graph
 from tabonnx.trace import trace
@@ -72,6 +73,11 @@ def row_filter(model: Any, X: Frame) -> NoReturn:
     raise ConversionError(
         "it drops rows, and a model answers every row. Filter before scoring, or in fitting alone."
     )
+
+
+@converter(forecasting.LagFeatures, forecasting.WindowFeatures, forecasting.ExpandingWindowFeatures)
+def time_series_features(model: Any, X: Frame) -> Frame:
+    raise ConversionError("it reads other rows. Compute these columns before scoring.")
 
 
 @converter(imputation.RandomSampleImputer)

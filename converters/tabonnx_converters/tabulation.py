@@ -143,4 +143,9 @@ def _looked_up(cells: np.ndarray, code: Value) -> Column | Value:
         if numbers[ones].tolist() == [1]:
             return graph.indicator(code, int(ones[0]))
         return graph.take(numbers, code)
+    words = {cell for cell in cells if isinstance(cell, str)}
+    if len(words) == 1 and set(cells) != words and not pd.isna(cells).any():
+        # Numbers, and a word for the rare ones, which only a later encoder can read.
+        others = [np.nan if cell in words else cell for cell in cells]
+        return Column.from_labels(others, code).fill(words.pop())
     return Column.from_labels(cells, code)

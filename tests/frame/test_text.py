@@ -81,6 +81,7 @@ EDITS = {
     "find": (lambda s: text.find(s, "a", 1, -1), lambda s: s.find("a", 1, -1)),
     "rfind": (lambda s: text.find(s, "ab", last=True), lambda s: s.rfind("ab")),
     "count": (lambda s: text.count_literal(s, "aa"), lambda s: s.count("aa")),
+    "distinct": (lambda s: text.split(s, None).distinct(), lambda s: len(set(s.split()))),
     "less": (lambda s: text.precedes(s, "aé"), lambda s: s < "aé"),
     "at most": (lambda s: text.precedes(s, "-7", or_equal=True), lambda s: s <= "-7"),
     "after": (lambda s: text.partition(s, ",")[2], lambda s: s.partition(",")[2]),

@@ -34,13 +34,10 @@ def table(rows, seed, gaps=0.0):
 
 X, AMOUNT = table(150, 0)
 NEW = table(40, 1)[0]
-NEW.loc[::5, "depot"] = "Depot 99. New!"
+NEW.loc[::5, "depot"] = "Depot 99. New! depot"
 GAPPY, GAPPY_NEW = table(150, 0, 0.15)[0], table(40, 1, 0.3)[0]
 LABELS = ["depot", "channel"]
 TREES = {"cv": 2, "param_grid": {"max_depth": [2]}}
-COUNTABLE = [
-    name for name in text.text_features.TEXT_FEATURES if "uniq" not in name and "lex" not in name
-]
 
 
 def name_of(step):
@@ -82,7 +79,7 @@ def name_of(step):
         datetime.DatetimeFeatures(["sent", "due"], "all"),
         datetime.DatetimeOrdinal("due", start_date="2000-01-01"),
         datetime.DatetimeSubtraction("due", "sent", output_unit="h"),
-        text.TextFeatures("depot", COUNTABLE),
+        text.TextFeatures("depot"),
         selection.DropFeatures(["units"]),
         selection.DropCorrelatedFeatures(threshold=0.5),
         preprocessing.MatchCategories("depot", missing_values="ignore"),
@@ -121,6 +118,17 @@ def test_cyclical_features_are_exact_at_half_and_whole_turns():
     step = creation.CyclicalFeatures().fit(hours)
     got = tabonnx.convert(step, hours).transform(hours)
     np.testing.assert_allclose(got, step.transform(hours), rtol=1e-12)
+
+
+def test_array_input():
+    sample = GAPPY[NUMBERS].to_numpy()
+    assert_same(imputation.MeanMedianImputer().fit(sample), sample, GAPPY_NEW[NUMBERS].to_numpy())
+
+
+def test_rare_numbers_before_an_encoder():
+    rare = encoding.RareLabelEncoder(0.12, 2, variables="units", ignore_format=True)
+    pipeline = make_pipeline(rare, encoding.MeanEncoder("units")).fit(X, AMOUNT)
+    assert_same(pipeline, X, NEW.assign(units=NEW.units * 2))
 
 
 def test_scorecard():

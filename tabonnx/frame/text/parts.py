@@ -9,14 +9,22 @@ from dataclasses import dataclass
 from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.frame.text.basics import glue, holds, is_gap, keeping_gaps, split_at
-from tabonnx.frame.text.characters import Characters, pick, reject_marks, running_total
+from tabonnx.frame.text.characters import (
+    END,
+    Characters,
+    closed_texts,
+    pick,
+    reject_marks,
+    running_total,
+    select,
+)
 from tabonnx.frame.text.charsets import whitespace
 from tabonnx.frame.text.edits import sliced, strip
 from tabonnx.frame.text.matcher import Matches
 from tabonnx.frame.text.patterns import Pattern, Repeat
 from tabonnx.frame.text.search import first_few, replace, solid
 from tabonnx.graph import Value
-from tabonnx.schema import INT64, MISSING_TEXT
+from tabonnx.schema import INT64, MISSING_TEXT, TEXT
 
 _APART = "\uffff"
 
@@ -47,9 +55,27 @@ class Parts(ABC):
     def holds(self, label: str) -> Value:
         if MISSING_TEXT in label or _APART in label:
             raise ConversionError(f"it looks for {label!r}, which holds a reserved character.")
-        graph.reject(holds(self.text, _APART), "the text holds U+FFFF", original_raises=False)
-        whole = glue(_APART, self.joined(_APART), _APART)
+        whole = glue(_APART, self._set_apart(), _APART)
         return holds(whole, _APART + label + _APART) & (self.count > 0)
+
+    def distinct(self) -> Value:
+        """How many different parts there are."""
+        characters = Characters(self._set_apart())
+        closes = characters.is_end | (characters.cells == _APART)
+        closing = glue(" ", characters.row.astype(TEXT), END)  # so that rows share no part
+        texts = closed_texts(graph.where(closes, closing, characters.cells))
+        firsts = graph.unsqueeze(graph.ops("Unique", texts, outputs=2)[1], 0)
+        # The last closing mark leaves one text more, which goes to the extra row.
+        rows = graph.concat([select(characters.row, closes), pick(characters.row, characters.last)])
+        ones, zeros = firsts * 0 + 1, characters.ends * 0
+        counts = graph.op(
+            "ScatterElements", zeros, pick(rows, firsts), ones, axis=1, reduction="add"
+        )
+        return graph.minimum(characters.column(counts), self.count)
+
+    def _set_apart(self) -> Value:
+        graph.reject(holds(self.text, _APART), "the text holds U+FFFF", original_raises=False)
+        return self.joined(_APART)
 
     @abstractmethod
     def _item(self, index: int) -> Value: ...

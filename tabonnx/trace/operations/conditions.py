@@ -52,6 +52,11 @@ def is_missing(x: Any, *, call: Call) -> Any:
     return cellwise(call, test, x) if isinstance(x, Data) else NotImplemented
 
 
+@columnwise("numpy.iscomplex")
+def is_complex(column: Column) -> Value:
+    return graph.full(False)
+
+
 @operation("Series|DataFrame.fillna")
 def fillna(data: Data, value: Any, *, axis: Any = None, call: Call) -> Any:
     if data.is_frame and isinstance(value, dict):

@@ -11,7 +11,7 @@ import numpy as np
 from tabonnx import graph
 from tabonnx.frame import text
 from tabonnx.graph import Value
-from tabonnx.trace.branching import branch
+from tabonnx.trace.branching import branch, raise_where
 from tabonnx.trace.columnwise import as_cells, columnwise
 from tabonnx.trace.operations.text_rules import Unheld, counted, on_text, pattern_for
 from tabonnx.trace.refusals import refuse
@@ -107,9 +107,17 @@ def item_of_cell(column: Unheld, i: Any) -> Any:
     return item(column, i)
 
 
-@columnwise("Series.str.len", kinds="list")
+@columnwise("Series.str.len", kinds=("list", "set"))
 def count(column: Unheld) -> Any:
-    return counted(column.parts.count, column)
+    return counted(column.size, column)
+
+
+@operation("builtins.set")
+def as_set(cell: Any) -> Any:
+    if (parts := _parts_of(cell)) is None:
+        return NotImplemented
+    raise_where(cell.column.is_missing(), TypeError("a gap is not a list"))
+    return as_cells(Unheld.made(parts.text, "set", parts=parts))
 
 
 @columnwise("Series.str.join", kinds="list")
@@ -136,7 +144,7 @@ def holds_item(cell: Cell, label: Any) -> Any:
 @operation("cell.__iter__")
 def items(cell: Cell) -> Any:
     """Enough for unpacking, which stops by itself."""
-    if (parts := _parts_of(cell)) is None:
+    if (parts := _parts_of(cell)) is None or cell.column.kind == "set":
         return NotImplemented
 
     def each() -> Iterator[Any]:

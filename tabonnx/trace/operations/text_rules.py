@@ -26,11 +26,11 @@ from tabonnx.trace.values import traced_in
 
 @dataclass(frozen=True, eq=False)
 class Unheld(Column):
-    """Lists or bytes that were made from `source`. Only the operations on them can be read."""
+    """Lists, sets or bytes made from `source`. Only what is taken from them can be read."""
 
     source: Any = None
     held: str = "list"
-    parts: Any = None  # of a list
+    parts: Any = None  # of a list or a set
 
     @classmethod
     def made(cls, source: Value, held: str, **details: Any) -> Unheld:
@@ -40,6 +40,10 @@ class Unheld(Column):
     @property
     def kind(self) -> str:
         return self.held
+
+    @property
+    def size(self) -> Value:
+        return self.parts.distinct() if self.held == "set" else self.parts.count
 
     def is_missing(self) -> Value:
         return self.source == MISSING_TEXT

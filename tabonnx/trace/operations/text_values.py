@@ -93,11 +93,11 @@ def _text_cell(value: Any) -> bool:
 
 @operation("builtins.len")
 def length(value: Any, *, call: Call) -> Any:
-    if not isinstance(value, Cell) or value.column.kind not in ("text", "list"):
+    if not isinstance(value, Cell) or value.column.kind not in ("text", "list", "set"):
         return NotImplemented
 
     def rule(column: Any) -> Value:
-        return column.parts.count if column.kind == "list" else text.length(column.value)
+        return text.length(column.value) if column.kind == "text" else column.size
 
     return on_cells(call, rule, [value], {})
 

@@ -61,8 +61,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if body := users_code(function):
         result = enter(body, *args, **kwargs)
         return outward(estimators.as_configured(function, inward(args), inward(result), result))
-    if function is pd.DataFrame and not args and not kwargs:  # columns will be assigned to it
-        return use("pandas.DataFrame")
+    if function is pd.DataFrame and not symbolic and _gives_no_rows(*args, **kwargs):
+        return use("pandas.DataFrame", **kwargs)  # columns will be assigned to it
     if function is builtins.map:
         return map(partial(call, args[0]), *args[1:])
     if function is reduce:
@@ -72,6 +72,11 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not symbolic:
         return function(*args, **kwargs)
     return _call_library(function, args, kwargs)
+
+
+def _gives_no_rows(data: Any = None, *args: Any, **kwargs: Any) -> bool:
+    blank = data is None or (type(data) is dict and not data)
+    return blank and not args and kwargs.keys() <= {"columns"}
 
 
 def call_back(function: Any, /, *args: Any, **kwargs: Any) -> Any:

@@ -54,7 +54,25 @@ def by_label(d):
     return d[["sign"]]
 
 
+def from_blank_columns(d):
+    out = pd.DataFrame(columns=["a", "b"])
+    out["b"] = d.g
+    out["a"] = [1] * len(d)
+    return out
+
+
+def updated(d):
+    d.update(d[["h"]].rename(columns={"h": "g"}))
+    return d[F]
+
+
 CASES = [
+    from_blank_columns,
+    updated,
+    lambda d: pd.concat([pd.DataFrame(), d[F]], axis=1),
+    lambda d: np.choose((d.g > 0).astype(int), [d.p, d.h]),
+    lambda d: np.piecewise(d.g.values, [d.g.values > 1], [np.log, 5]),
+    lambda d: d[["word", "i"]].merge(TABLE, how="left", sort=False).set_index(d.index),
     by_number,
     by_label,
     lambda d: d.loc[:, "x":"i"],

@@ -128,6 +128,8 @@ def across_rows(*args: Any, call: Call, **options: Any) -> Any:
         return NotImplemented
     if call.method in ("range", "sorted", "set"):
         refuse_batch(f"`{call.method}` over the rows")
+    if call.method in ("rank", "shift") and options.get("axis") in (1, "columns"):
+        return NotImplemented
     return Deferred(f"`{call.method}`")
 
 

@@ -259,3 +259,29 @@ def nan_to_num(
         return graph.where(value < -largest, -largest if neginf is None else float(neginf), result)
 
     return cellwise(call, finite, x) if copy else NotImplemented
+
+
+@operation("numpy.choose")
+def choose_by_number(a: Any, choices: Any, *, call: Call) -> Any:
+    def choose(number: Any, *options: Any) -> Column:
+        x, tree = floats(number), options[0]
+        graph.reject(~((x >= 0) & (x < len(options))), "there is no such choice")
+        for position, option in enumerate(options[1:], 1):
+            tree = Fork(x == position, option, tree)
+        return resolve(tree)
+
+    return cellwise(call, choose, *map(_without_labels, (a, *choices)))
+
+
+@operation("numpy.piecewise")
+def piecewise(x: Data, condlist: Any, funclist: Any) -> Any:
+    x = perform("numpy.array", x)
+    tests = [perform("numpy.array", test) for test in condlist]
+    if len(funclist) > len(tests):
+        tests.append(perform("operator.invert", perform("numpy.any", tests, axis=0)))
+    result = perform("numpy.zeros_like", x)
+    for test, piece in zip(tests, funclist, strict=True):
+        if callable(piece):
+            piece = call_back(piece, perform("ndarray.__getitem__", x, test))
+        perform("ndarray.__setitem__", result, test, piece)
+    return result

@@ -68,7 +68,7 @@ def data_frame(
     elif isinstance(data, dict):
         own = [_one_column(data.get(label, np.nan)) for label in real.columns]
     else:
-        own = [_one_column(data)] * real.shape[1] if real.shape[1] else []
+        own = [_one_column(data)] * real.shape[1]
     return data_like(real, _cast(call, own, dtype), [index, data])
 
 
@@ -173,3 +173,11 @@ def check_labels(*args: Any, call: Call, **options: Any) -> Any:
 @operation("sklearn.utils.validation._num_samples")
 def number_of_rows(data: Data) -> Extent:
     return Extent(data, "count")
+
+
+@operation("operator.mul")
+def repeated_for_each_row(items: Any, count: Any) -> Any:
+    """As in `[0] * len(df)`."""
+    if not isinstance(items, list) or len(items) != 1 or getattr(count, "prefix", "") != "count":
+        return NotImplemented
+    return data_like(np.array(items * count.example), [_one_column(items[0])], count)

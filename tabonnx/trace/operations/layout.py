@@ -207,6 +207,7 @@ def column_joiner(owner: Any, parts: Any) -> Any:
 def concat(objs: Any, *, axis: Any = 0, call: Call, **options: Any) -> Any:
     given = objs.values() if isinstance(objs, dict) else objs
     parts: list[Any] = [p for p in given if isinstance(p, Traced) or (np.size(p) and p is not None)]
+    parts = [p for p in parts if np.shape(examples(p)) != (0, 0)]
     if not all(isinstance(p, Data) for p in parts) or (axis not in COLUMNS and len(parts) > 1):
         refuse_batch("joining rows with `concat`")
     require_aligned(parts)
@@ -225,3 +226,12 @@ def insert(arr: Any, obj: int, values: Any, axis: int) -> Any:
         for part in (slice(obj), slice(obj, None))
     )
     return perform("numpy.column_stack", [before, added, after])
+
+
+@operation("DataFrame.set_index")
+def set_index(data: Data, keys: Any, *, call: Call) -> Any:
+    return (
+        data_like(call.real, data.columns, [data, keys])
+        if isinstance(keys, Extent)
+        else NotImplemented
+    )

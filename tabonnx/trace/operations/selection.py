@@ -144,9 +144,9 @@ def put(data: Data, key: Any, value: Any, *, call: Call) -> Any:
     if isinstance(key, Data) and key.is_frame:
         return perform("DataFrame.mask", data, key, value, inplace=True)
     value = gathered(value)
-    if data.prefix == "DataFrame" and data.example.shape == (0, 0) and isinstance(value, Data):
+    if data.prefix == "DataFrame" and _is_blank(data) and isinstance(value, Data):
         data.kept = value.kept  # an empty frame takes the rows of its first column
-        data.example = pd.DataFrame(index=pd.DataFrame(value.example).index)
+        data.example = data.example.reindex(pd.DataFrame(value.example).index)
     rows, columns = _rows_and_columns(data, key, call)
     kept = _filter(data, rows)
     changed = None if kept is data.kept or kept is None else kept.rows
@@ -173,6 +173,10 @@ def put(data: Data, key: Any, value: Any, *, call: Call) -> Any:
     for position, new in zip(picked, news, strict=True):
         result[position] = _overwritten(result[position], new, changed)
     return _become(data, real, result)
+
+
+def _is_blank(data: Data) -> bool:
+    return not len(data.example) and data.kept is None
 
 
 def _become(data: Data, real: Any, columns: list[Any]) -> None:
@@ -262,4 +266,17 @@ def put_in_array(data: Data, key: Any, value: Any, *, call: Call) -> Any:
     call.run((data.example, examples(key), examples(value)), {})
     held = [column.held_as(data.example.dtype) for column in news]
     data.cells[whole] = objects(held).reshape(data.cells[whole].shape)
+    return None
+
+
+@operation("Series|DataFrame.update")
+def update(data: Data, other: Data) -> Any:
+    if not isinstance(other, Data) or not other.is_pandas:
+        return NotImplemented
+    if not data.is_frame:
+        return perform("Series.__setitem__", data, ALL, perform("Series.fillna", other, data))
+    for label, column in perform("DataFrame.items", perform("pandas.DataFrame", other)):
+        if label in data.example.columns:
+            filled = perform("Series.fillna", column, data.labelled(label))
+            perform("DataFrame.__setitem__", data, label, filled)
     return None

@@ -120,8 +120,11 @@ def merge(
     call: Call,
     suffixes: Any = None,
     validate: Any = None,
+    sort: bool = False,
     copy: Any = None,
 ) -> Any:
+    if sort:
+        refuse_batch("the order of the merged rows")
     if isinstance(right, Data) and left_index and right_index:
         return join(left, right, call=call)
     if not isinstance(left, Data) or isinstance(right, Data) or left_index:

@@ -255,8 +255,8 @@ def substitute(pattern: Any, repl: Any, string: Any, count: int = 0) -> Any:
 
 
 @operation("Match.group|__getitem__")
-def group(match: Match, *keys: Any) -> Any:
-    return tuple(map(match.group, keys)) if len(keys) > 1 else match.group(keys[0] if keys else 0)
+def group(match: Match, key: Any = 0, *others: Any) -> Any:
+    return tuple(map(match.group, (key, *others))) if others else match.group(key)
 
 
 @operation("Match.groups")

@@ -210,7 +210,7 @@ class Match(Traced):
 @operation("re.search|match|fullmatch|findall|split|sub")
 def re_function(pattern: Any, *args: Any, flags: int = 0, call: Call, **kwargs: Any) -> Any:
     if call.method not in ("split", "sub") and len(args) == 2:
-        args, flags = args[:1], args[1]
+        return re_function(pattern, args[0], flags=args[1], call=call)
     return perform(f"constant.{call.method}", re.compile(pattern, flags), *args, **kwargs)
 
 

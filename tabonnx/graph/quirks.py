@@ -75,10 +75,69 @@ def _only_looks_like(value: Value, neutral: int) -> bool:
     return abs(number) < 2 and bool(np.float32(number) == neutral)
 
 
-def portable_forest(forest: Forest) -> Forest:
-    """The same trees, without the two kinds of root that some versions misread."""
+def portable_forest(forest: Forest, features: list[Value]) -> tuple[Forest, list[Value]]:
+    """The same trees, in a form that every runtime reads alike."""
+    forest = _without_lone_leaves(forest)
+    if forest.tests_membership.any():
+        forest, features = _without_member_zero(_in_preorder(forest), features)
+    return _without_clashing_roots(forest), features
+
+
+def _without_member_zero(forest: Forest, features: list[Value]) -> tuple[Forest, list[Value]]:
+    """Where NaN casts to 0, as on WebAssembly, onnxruntime finds it in a set that has 0. For
+    onnx's reference evaluator, 0 ends the set."""
+    tested = np.unique(forest.feature[forest.tests_membership])
+    shifted = [x.astype(FLOAT64) + 1 if j in tested else x for j, x in enumerate(features)]
+    moved = np.isin(forest.feature, tested)
+    threshold = np.where(moved, np.floor(forest.threshold) + 1, forest.threshold)
+    return replace(forest, threshold=threshold, members=forest.members + 1), shifted
+
+
+def _in_preorder(forest: Forest) -> Forest:
+    """onnxruntime hands out sets by a split's number, and the reference evaluator depth first."""
+    levels = [level[level >= 0] for level, _ in forest.levels()]
+    left, right = (np.maximum(children, -1) for children in (forest.left, forest.right))
+    below = np.zeros(len(left) + 1, np.int32)  # splits in each subtree; the last entry is a leaf's
+    for splits in reversed(levels):
+        below[splits] = 1 + below[left[splits]] + below[right[splits]]
+    place = np.zeros_like(below)
+    place[forest.roots] = np.cumsum(below[forest.roots]) - below[forest.roots]
+    for splits in levels:
+        place[left[splits]] = place[splits] + 1
+        place[right[splits]] = place[splits] + 1 + below[left[splits]]
+    reached = np.concatenate(levels)
+    order = reached[np.argsort(place[reached])]
+    counts = np.diff(forest.member_offsets)[order]
+    offsets = np.concatenate([[0], np.cumsum(counts)])
+    moves = np.repeat(forest.member_offsets[order] - offsets[:-1], counts)
+    return replace(
+        forest,
+        roots=place[forest.roots],
+        feature=forest.feature[order],
+        threshold=forest.threshold[order],
+        missing_left=forest.missing_left[order],
+        left=np.where(left < 0, forest.left, place[left])[order],
+        right=np.where(right < 0, forest.right, place[right])[order],
+        member_offsets=offsets,
+        members=forest.members[np.arange(offsets[-1]) + moves],
+    )
+
+
+def _without_clashing_roots(forest: Forest) -> Forest:
+    """Before 1.24, a root is misread if its leaf has the same number as its other child."""
+    left, right, values = forest.left.copy(), forest.right.copy(), forest.leaf_values
+    clashing = forest.roots[left[forest.roots] == ~right[forest.roots]]
+    for children in (left, right):
+        moved = clashing[children[clashing] < 0]
+        copies = values[~children[moved]]
+        children[moved] = ~(len(values) + np.arange(len(moved)))
+        values = np.concatenate([values, copies])
+    return replace(forest, left=left, right=right, leaf_values=values)
+
+
+def _without_lone_leaves(forest: Forest) -> Forest:
+    """A root must be a split, so a lone leaf becomes a stump over two separate, equal leaves."""
     values, n_splits = forest.leaf_values, len(forest.feature)
-    # A root must be a split: a lone leaf becomes a stump over two separate, equal leaves.
     lone = forest.roots < 0
     leaves, count = forest.roots[lone], int(lone.sum())
     roots = forest.roots.copy()
@@ -86,13 +145,6 @@ def portable_forest(forest: Forest) -> Forest:
     left = np.append(forest.left, leaves)
     right = np.append(forest.right, ~(len(values) + np.arange(count, dtype=np.int32)))
     values = np.concatenate([values, values[~leaves]])
-    # A root's leaf must not have the same number as its other child: move it to the end.
-    clashing = roots[left[roots] == ~right[roots]]
-    for children in (left, right):
-        moved = clashing[children[clashing] < 0]
-        copies = values[~children[moved]]
-        children[moved] = ~(len(values) + np.arange(len(moved)))
-        values = np.concatenate([values, copies])
     return replace(
         forest,
         roots=roots,

@@ -27,7 +27,7 @@ def apply_forest(forest: Forest, columns: Sequence[Value]) -> Value:
             f"its trees have {len(forest.feature):,} splits. An ONNX file keeps trees in one "
             f"message of under 2 GiB, which holds {MOST_SPLITS:,}."
         )
-    forest, features = _test_codes(quirks.portable_forest(forest), list(columns))
+    forest, features = quirks.portable_forest(*_test_codes(forest, list(columns)))
     used, renumbered = np.unique(forest.feature, return_inverse=True)
     features = [exactly(features[i]).astype(FLOAT64) for i in used]
     if any(feature.rounded for feature in features):

@@ -58,7 +58,7 @@ class Charset:
     def __str__(self) -> str:
         """In RE2's syntax."""
         if not self.edges:
-            return rf"[^\x00-\x{{{_LAST:x}}}]"
+            return f"[^{_spell(0)}-{_spell(_LAST)}]"
         ranges = [
             _spell(first) if after == first + 1 else f"{_spell(first)}-{_spell(after - 1)}"
             for first, after in zip(self.edges[::2], self.edges[1::2])
@@ -76,7 +76,10 @@ def escape(text: str) -> str:
 
 
 def _spell(point: int) -> str:
-    return chr(point) if point < 128 and chr(point).isalnum() else rf"\x{{{point:x}}}"
+    """So that Python's `re` reads it too, which onnx's reference evaluator uses."""
+    if 0xD800 <= point <= 0xDFFF:
+        return rf"\x{{{point:x}}}"
+    return chr(point) if point > 255 or chr(point).isalnum() else rf"\x{point:02x}"
 
 
 @cache

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, field, is_dataclass
-from functools import cache
+from functools import cache, cached_property
 from types import UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -41,7 +41,7 @@ class Layout:
     columns: list[Any] | None = None
     items: list[Layout] = field(default_factory=list)  # of a list
 
-    @property
+    @cached_property
     def all_tensors(self) -> list[str]:
         return self.tensors + [name for item in self.items for name in item.all_tensors]
 
@@ -104,6 +104,10 @@ class Metadata:
     versions: dict[str, str] = field(default_factory=dict)
     known_rows: dict[str, list[Any]] = field(default_factory=dict)  # synthetic, by input
     known_answers: dict[str, list[Any]] = field(default_factory=dict)  # to those, by output
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        return [field.name for field in self.inputs]
 
     def write(self, proto: onnx.ModelProto) -> None:
         content = {"format": FORMAT_VERSION, **asdict(self)}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from tabonnx.runtime.text import Text, as_label, as_text
 from tabonnx.runtime.vocabulary import Vocabulary
 from tabonnx.schema import INT64, MISSING_TEXT, TEXT, Field
 
-Columns = dict[str, Any]
+Columns = dict[Any, Any]
 Tensors = dict[str, np.ndarray]
 # Makes the named tensors from some rows of one text column.
 LabelWork = Callable[[Text, slice], Tensors]
@@ -43,6 +44,7 @@ class Front:
         parts = [part for feed in feeds.values() for part in _parts(feed)]
         read = {part.name if isinstance(part, Field) else part.column for part in parts}
         self.fields = [field for field in inputs if field.name in read]
+        self.names = [field.name for field in self.fields]
         self.takes_cells = not label_work and not any(f.unit or f.width for f in self.fields)
 
         lookups = [part for part in parts if isinstance(part, Lookup)]
@@ -60,11 +62,12 @@ class Front:
     def read(self, table: Table, most_labels: int, each: Callable[..., Any] = map) -> Columns:
         """The checked columns. `each` is `map`, or that of a pool of threads."""
         read = each(lambda field: _read(table, field), self.fields)
-        columns = dict(zip((field.name for field in self.fields), read))
+        columns: Columns = dict(zip(self.names, read))
         for name, work in self.label_work.items():
-            labels, places = columns[name].distinct() or (None, None)
-            if labels and (count := int(places.max()) + 1) <= most_labels:
-                columns[name, "distinct"] = _Distinct(work(labels, slice(0, count)), places)
+            if distinct := columns[name].distinct():
+                labels, places = distinct
+                if (count := int(places.max()) + 1) <= most_labels:
+                    columns[name, "distinct"] = _Distinct(work(labels, slice(0, count)), places)
         return columns
 
     def make(self, columns: Columns, rows: slice, paired: bool) -> Tensors:
@@ -107,32 +110,54 @@ class Front:
             )
         return tensors
 
-    def make_one(self, cell_of: Callable[[str], Any], paired: bool) -> Tensors:
-        """The same for a single row, with no array for each column. Needs `takes_cells`."""
-        cells: dict[Any, Any] = {}
-        for field in self.fields:
-            cell, name = cell_of(field.name), field.name
-            if field.tensor != "string":
-                cells[name] = as_number(cell, field, 0)
-            else:
-                label = as_label(cell, name, 0)
-                cells[name] = MISSING_TEXT if label is None else label
-        for lookup, results in self.results.items():
-            vocabulary = self.vocabularies[lookup.column]
-            cells[lookup] = results[vocabulary.positions.get(cells[lookup.column], -1)]
-
+    def make_one(self, row: list[Any], paired: bool) -> Tensors:
+        """The same for a single row of `names`, with no array for each column."""
+        cells = [
+            cell if type(cell) is plain else _as_cell(cell, field)
+            for cell, plain, field in zip(row, self._plain_types, self.fields)
+        ]
+        cells += [known.get(cells[place], other) for place, known, other in self._one_lookups]
         tensors, count = {}, 1 + paired
-        for name, feed in self.feeds.items():
+        for name, feed, places in self._one_feeds:
             if isinstance(feed, Stack):
-                row = [cells[part.name if type(part) is Field else part] for part in feed.parts]
-                column = _filled(np.array(row, feed.dtype)[:, None], feed)
+                column = np.array([cells[place] for place in places], feed.dtype)[:, None]
+                _filled(column, feed)
                 tensors[name] = column.repeat(2, 1) if paired else column
-            elif isinstance(feed, RowCount):
-                tensors[name] = np.array([count], INT64)
             else:
-                cell = cells[feed.name if isinstance(feed, Field) else feed]
-                tensors[name] = np.array([cell] * count, feed.dtype)
+                tensors[name] = np.array(
+                    [cells[places[0]]] * count if places else [count], feed.dtype
+                )
         return tensors
+
+    @cached_property
+    def _plain_types(self) -> list[type | None]:
+        return [float if field.tensor == "float64" else None for field in self.fields]
+
+    @cached_property
+    def _one_lookups(self) -> list[tuple[int, dict[str, Any], Any]]:
+        return [
+            (
+                self.names.index(lookup.column),
+                dict(zip(lookup.labels, lookup.results.tolist())),
+                lookup.results.item(-1),
+            )
+            for lookup in self.results
+        ]
+
+    @cached_property
+    def _one_feeds(self) -> list[tuple[str, Feed, list[int]]]:
+        """Where each feed's cells are, in a row that is followed by its lookups."""
+        places: dict[Any, int] = {part: i for i, part in enumerate([*self.fields, *self.results])}
+        return [
+            (n, feed, [places[part] for part in _parts(feed)]) for n, feed in self.feeds.items()
+        ]
+
+
+def _as_cell(cell: Any, field: Field) -> Any:
+    if field.tensor != "string":
+        return as_number(cell, field, 0)
+    label = as_label(cell, field.name, 0)
+    return MISSING_TEXT if label is None else label
 
 
 def _parts(feed: Feed) -> Iterable[Field | Lookup | PerLabel]:

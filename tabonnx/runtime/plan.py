@@ -1,13 +1,10 @@
-"""Runs a converted graph over a table: which engine, which chunks, and why a row is rejected."""
+"""Runs a converted graph over a table: on which engine, and why a row is rejected."""
 
 from __future__ import annotations
 
-import os
 import sys
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +12,7 @@ import onnx
 
 from tabonnx.errors import InputError, ModelFileError, TabonnxError
 from tabonnx.metadata import Metadata, Rule
-from tabonnx.progress import advance, showing_progress
+from tabonnx.runtime.chunks import available_cores, in_chunks, rows_in_a_chunk
 from tabonnx.runtime.ensembles import find_ensembles
 from tabonnx.runtime.feeds import find_feeds, find_per_label_feeds
 from tabonnx.runtime.front import Tensors
@@ -28,11 +25,6 @@ from tabonnx.schema import TEXT, Schema
 
 ENGINES = ("auto", "onnxruntime", "numba")
 
-_CHUNK_ROWS = 16_384
-_CHUNK_BYTES = 16 << 20
-# A hidden layer or a kernel is many times as wide as its table, and is fastest in the cache.
-_WIDENING, _CACHED_CHUNK_BYTES = 6, 2 << 20
-_FEWEST_ROWS_FOR_A_THREAD = 2_048
 # Rows times trees. Loading the kernel takes about as long as onnxruntime needs for the first;
 # the second is where a loaded kernel makes up for the extra stages.
 _WORK_TO_LOAD_KERNEL = 4_000_000
@@ -47,6 +39,16 @@ class Coded:
 
     labels: np.ndarray
     codes: np.ndarray
+
+
+@dataclass(frozen=True)
+class _Request:
+    """All that is needed to make some outputs with one engine."""
+
+    program: Program
+    tensors: Sequence[str]
+    fed: list[int]  # outputs that may be the caller's own array
+    labels: dict[int, np.ndarray]  # of the outputs that are made as codes
 
 
 class Plan:
@@ -76,20 +78,19 @@ class Plan:
         distinct = {id(ensemble.node): ensemble for ensemble in ensembles.values()}.values()
         self._n_trees = sum(ensemble.n_trees for ensemble in distinct)
         self._shares_trees = sum(ensemble.n_splits for ensemble in distinct) > _MOST_SPLITS_TO_COPY
-        cells = sum(field.width or 1 for field in metadata.inputs)
-        widens = not ensembles and not counters and metadata.row_bytes > _WIDENING * 8 * cells
-        room = _CACHED_CHUNK_BYTES if widens else _CHUNK_BYTES
-        self._chunk_rows = int(np.clip(room // max(metadata.row_bytes, 1), 16, _CHUNK_ROWS))
+        self._chunk_rows = rows_in_a_chunk(metadata, has_kernels=bool(ensembles or counters))
         self._work_done = 0
         self._programs: dict[Any, Program] = {}
-        self._sources: dict[str, tuple[str, np.ndarray | None]] = {}
+        self._requests: dict[Any, _Request] = {}
 
     def run(self, outputs: Sequence[str], table: Table) -> list[np.ndarray | Coded]:
         """These graph outputs; an `InputError` for the first row that is rejected."""
-        sources = [self._source(name) for name in outputs]
-        wanted = [tensor for tensor, _ in sources]
-        kernel = self._use_kernel(table.n_rows)
-        program = self._program([*wanted, *(screen.tensor for screen in self._screens)], kernel)
+        kernel = bool(self._n_trees) and self._use_kernel(table.n_rows)
+        key = (kernel, *outputs)
+        request = self._requests.get(key) or self._requests.setdefault(
+            key, self._request(outputs, kernel)
+        )
+        program, wanted = request.program, request.tensors
 
         def score(tensors: Tensors, rows: slice) -> list[np.ndarray]:
             try:
@@ -107,12 +108,12 @@ class Plan:
             program.front.read(table, 0)
             ports = {port.name: port.type.tensor_type for port in self.index.proto.graph.output}
             return [_no_rows(ports[name]) for name in outputs]
-        results = self._in_chunks(score, table, program, kernel)
-        # An output that is an input may be the caller's own array.
-        results = [t.copy() if n in self._cuts.feeds else t for n, t in zip(wanted, results)]
-        return [
-            t if labels is None else Coded(labels, t) for t, (_, labels) in zip(results, sources)
-        ]
+        results: list[Any] = in_chunks(score, table, program, self._chunk_rows, self.threads)
+        for i in request.fed:
+            results[i] = results[i].copy()
+        for i, labels in request.labels.items():
+            results[i] = Coded(labels, results[i])
+        return results
 
     def run_uncut(self, outputs: Sequence[str], table: Table) -> list[np.ndarray]:
         """As plain onnxruntime runs the file, but for trees that are too large to load twice."""
@@ -123,7 +124,7 @@ class Plan:
             program.run(tensors, False)
             return [tensors[name][: rows.stop - rows.start] for name in outputs]
 
-        return self._in_chunks(score, table, program, False)
+        return in_chunks(score, table, program, self._chunk_rows, self.threads)
 
     def rejected(self, table: Table, rows: slice | None = None) -> np.ndarray:
         """For each row, the number of the first test that rejects it, or -1."""
@@ -137,7 +138,7 @@ class Plan:
             return [np.where(failed.any(axis=0), failed.argmax(axis=0), -1)]
 
         if rows is None:
-            return self._in_chunks(first_test, table, program, False)[0]
+            return in_chunks(first_test, table, program, self._chunk_rows, self.threads)[0]
         columns = program.front.read(table, 0)
         return first_test(program.front.make(columns, rows, program.paired), rows)[0]
 
@@ -164,25 +165,32 @@ class Plan:
             row = int((tests >= 0).argmax())
             raise self.explain(int(tests[row]), table, rows.start + row) from None
 
-    def _source(self, output: str) -> tuple[str, np.ndarray | None]:
+    def _request(self, outputs: Sequence[str], kernel: bool) -> _Request:
+        tensors, labels = zip(*map(self._source, outputs))
+        program = self._program([*tensors, *(screen.tensor for screen in self._screens)], kernel)
+        for ensemble in program.ensembles:
+            ensemble.prepare(kernel)
+        fed = [i for i, name in enumerate(tensors) if name in self._cuts.feeds]
+        return _Request(
+            program, tensors, fed, {i: t for i, t in enumerate(labels) if t is not None}
+        )
+
+    def _source(self, tensor: str) -> tuple[str, np.ndarray | None]:
         """The tensor behind an output's gate; for text, its codes and their labels."""
-        if output not in self._sources:
-            tensor, labels = output, None
-            if node := self.index.producer(tensor, "Identity"):
-                tensor = node.input[0]
-            rejection, node = self.metadata.rejection, self.index.producer(tensor, "Expand")
-            if rejection and node and node.input[1] == rejection.gate:
-                tensor = node.input[0]
-            if node := self.index.producer(tensor, "GatherElements"):
-                table = self.index.constant(node.input[0])
-                if table is not None and table.dtype == TEXT and table.ndim == 1:
-                    tensor, labels = node.input[1], table
-            self._sources[output] = tensor, labels
-        return self._sources[output]
+        if node := self.index.producer(tensor, "Identity"):
+            tensor = node.input[0]
+        rejection, node = self.metadata.rejection, self.index.producer(tensor, "Expand")
+        if rejection and node and node.input[1] == rejection.gate:
+            tensor = node.input[0]
+        if node := self.index.producer(tensor, "GatherElements"):
+            table = self.index.constant(node.input[0])
+            if table is not None and table.dtype == TEXT and table.ndim == 1:
+                return node.input[1], table
+        return tensor, None
 
     def _use_kernel(self, n_rows: int) -> bool:
-        if not self._n_trees or self.engine != "auto":
-            return bool(self._n_trees) and self.engine == "numba"
+        if self.engine != "auto":
+            return self.engine == "numba"
         work = n_rows * self._n_trees
         if work < _WORK_TO_USE_KERNEL or self.providers != ["CPUExecutionProvider"]:
             return False
@@ -197,49 +205,12 @@ class Plan:
             self._programs[key] = Program(cuts, tensors)
         return self._programs[key]
 
-    def _in_chunks(
-        self,
-        score: Callable[[Tensors, slice], list[np.ndarray]],
-        table: Table,
-        program: Program,
-        kernel: bool,
-    ) -> list[np.ndarray]:
-        front, n_rows, size = program.front, table.n_rows, self._chunk_rows
-        if n_rows == 1 and front.takes_cells:
-            return score(front.make_one(table.first_cell, program.paired), slice(0, 1))
-        workers = max(1, min(self.threads, n_rows // min(_FEWEST_ROWS_FOR_A_THREAD, size)))
-        n_chunks = -(-n_rows // (size * workers)) * workers
-        if n_chunks == 1:
-            rows = slice(0, n_rows)
-            return score(front.make(front.read(table, size), rows, program.paired), rows)
-        edges = [*(n_rows * i // n_chunks // 2 * 2 for i in range(n_chunks)), n_rows]
-        chunks = [slice(start, stop) for start, stop in pairwise(edges)]
-        for ensemble in program.ensembles:
-            ensemble.prepare(kernel)
-        joined: list[np.ndarray] = []
-        with ThreadPoolExecutor(workers) as pool, showing_progress("Scoring", "rows", n_rows):
-            each: Callable[..., Any] = pool.map if workers > 1 else map
-            columns = front.read(table, size, each)
-            scored = each(
-                lambda rows: score(front.make(columns, rows, program.paired), rows), chunks
-            )
-            for rows, parts in zip(chunks, scored):
-                joined = joined or [np.empty((n_rows, *p.shape[1:]), p.dtype) for p in parts]
-                for whole, part in zip(joined, parts):
-                    whole[rows] = part
-                advance("rows", rows.stop - rows.start)
-        return joined
-
 
 def check_settings(threads: int | None, engine: str) -> None:
     if engine not in ENGINES:
         raise TabonnxError(f"Unknown engine {engine!r}. Use one of {', '.join(ENGINES)}.")
     if threads is not None and (not isinstance(threads, int) or threads < 1):
         raise TabonnxError(f"threads must be None or a whole number from 1, not {threads!r}.")
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _no_rows(port: onnx.TypeProto.Tensor) -> np.ndarray:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from tabonnx.errors import InputError
 from tabonnx.metadata import Metadata
 
 _ABSENT = object()
+_SCALARS = {float, int, str, bool, type(None)}
 
 
 class Table:
@@ -26,34 +28,41 @@ class Table:
         *,
         index: pd.Index | None = None,
         array: np.ndarray | None = None,
+        row: Callable[[], Sequence[Any]] | None = None,
     ) -> None:
-        self.names = [name if type(name) is str else str(name) for name in names]
+        self.labels = names
         self.fetch = fetch
         self.n_rows = n_rows
         self.index = index
         self.array = array  # where the columns are those of one 2-D array
-        self._positions = dict(zip(self.names, range(len(self.names))))
+        self.row = row  # gives the cells of the first row, where that is quicker than by column
+        self._positions = dict(zip(names, range(len(names))))
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [str(label) for label in self.labels]
 
     def column(self, name: str) -> Any:
+        if name not in self._positions:
+            self._positions = dict(zip(self.names, range(len(self.names))))
         position = self._positions.get(name)
         if position is None:
             raise InputError(f"the data has no such column.{self._near(name)}", column=name)
-        if len(self._positions) < len(self.names) and self.names.count(name) > 1:
+        if len(self._positions) < len(self.labels) and self.names.count(name) > 1:
             raise InputError("the data has more than one column of this name.", column=name)
         return self.fetch(position)
 
     def cell(self, name: str, row: int) -> Any:
         return plain_cell(self.column(name)[row])
 
-    def first_cell(self, name: str) -> Any:
-        column = self.column(name)
-        if type(column) is list:
-            return column[0]
-        if type(column) is np.ndarray and column.ndim == 1 and column.dtype.kind in "fiubO":
-            return column.item(0)
-        if isinstance(column, pd.arrays.ArrowExtensionArray):
-            column = column.__arrow_array__()
-        return plain_cell(column[0])
+    def first_cells(self, names: Sequence[str]) -> list[Any]:
+        if self.row is None or len(self._positions) < len(self.labels):
+            return [_first_cell(self.column(name)) for name in names]
+        row, positions = self.row(), self._positions
+        try:
+            return [row[positions[name]] for name in names]
+        except KeyError:
+            return [_first_cell(self.column(name)) for name in names]
 
     def by_position(self, names: Sequence[str]) -> Table:
         if len(names) != len(self.names):
@@ -67,6 +76,29 @@ class Table:
         return f" It has {near[0]!r}." if near else ""
 
 
+def _first_cell(column: Any) -> Any:
+    if type(column) is np.ndarray and column.ndim == 1 and column.dtype.kind in "fiubO":
+        return column.item(0)
+    if isinstance(column, pd.arrays.ArrowExtensionArray):
+        column = column.__arrow_array__()
+    return plain_cell(column[0])
+
+
+def _first_row(frame: pd.DataFrame) -> list[Any]:
+    """Block by block, since pandas' own row is cast to one dtype."""
+    row = [None] * len(frame.columns)
+    for block in frame._mgr.blocks:
+        values = block.values
+        if values.ndim == 1:
+            cells = [_first_cell(values)]
+        else:
+            is_plain = type(values) is np.ndarray
+            cells = values[:, 0].tolist() if is_plain else values[:, 0]
+        for position, cell in zip(block.mgr_locs.as_array.tolist(), cells):
+            row[position] = cell
+    return row
+
+
 def plain_cell(cell: Any) -> Any:
     if isinstance(cell, pa.Scalar):
         return cell.as_py()
@@ -75,7 +107,7 @@ def plain_cell(cell: Any) -> Any:
 
 def table_for(metadata: Metadata, data: Any) -> Table:
     """`data` with its columns named as the model knows them."""
-    inputs = [field.name for field in metadata.inputs]
+    inputs = metadata.input_names
     table, named = as_table(data, inputs)
     if metadata.columns is None:
         width = metadata.inputs[0].width
@@ -89,8 +121,9 @@ def as_table(data: Any, wanted: Sequence[str]) -> tuple[Table, bool]:
     """The table, and whether its columns have names of their own."""
     if isinstance(data, pd.DataFrame):
         # The public accessors build a Series, which costs more than scoring one row.
-        fetch = data._get_column_array
-        return Table(data.columns.tolist(), fetch, len(data.index), index=data.index), True
+        fetch, labels, index = data._get_column_array, data.columns.tolist(), data.index
+        row = partial(_first_row, data) if 2 * len(wanted) > len(labels) else None
+        return Table(labels, fetch, len(index), index=index, row=row), True
     if isinstance(data, Mapping):
         return _from_mapping(data, wanted), True
     if isinstance(data, pd.Series):
@@ -107,11 +140,13 @@ def as_table(data: Any, wanted: Sequence[str]) -> tuple[Table, bool]:
 
 def _from_mapping(data: Mapping[Any, Any], wanted: Sequence[str]) -> Table:
     names, cells = list(data), list(data.values())
-    table = Table(names, cells.__getitem__, 1)
-    needed = [cells[table._positions[name]] for name in wanted if name in table._positions] or cells
-    if not any(map(_is_column, needed)):
-        table.fetch = lambda position: [cells[position]]
+    table = Table(names, lambda position: [cells[position]], 1, row=lambda: cells)
+    if _SCALARS.issuperset(map(type, cells)):
         return table
+    needed = [cell for name, cell in zip(table.names, cells) if name in wanted] or cells
+    if not any(map(_is_column, needed)):
+        return table
+    table.row = None
     table.n_rows = next(len(cell) for cell in needed if _is_column(cell))
 
     def fetch(position: int) -> Any:

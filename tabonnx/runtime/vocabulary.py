@@ -89,7 +89,9 @@ class _PackedLabels:
 def _first_words(text: pa.Array) -> np.ndarray:
     """The first eight bytes of each string, padded."""
     _, offset_buffer, data = text.buffers()
-    offsets = np.frombuffer(offset_buffer, np.int32 if text.type == pa.string() else np.int64)
+    offsets: np.ndarray = np.frombuffer(
+        offset_buffer, np.int32 if text.type == pa.string() else np.int64
+    )
     offsets = offsets[text.offset : text.offset + len(text) + 1]
     start, size = int(offsets[0]), int(offsets[-1] - offsets[0])
     content = np.empty(size + 8, np.uint8)  # so that the last word can be read whole

@@ -45,5 +45,5 @@ def _rule(opset: int, node: onnx.NodeProto, operand: Callable[[int], Value]) -> 
             raise ConversionError(f"Opset {opset} cannot compare two columns of text.")
         distinct, codes = np.unique(labels.array, return_inverse=True)
         found = list_lookup(text, distinct, np.arange(len(distinct) + 1))
-        return found == codes.reshape(labels.shape).astype(INT64)
+        return found == codes.reshape(labels.array.shape).astype(INT64)
     return None

@@ -51,6 +51,13 @@ def test_feature_union_and_skipped_steps():
     assert_same(steps.fit(X[NUMBERS]), X[NUMBERS], TEST[NUMBERS])
 
 
+def test_pandas_na_does_not_pass_into_an_array():
+    sample = X[["units"]].astype("Int64")
+    model = assert_same(ColumnTransformer([], remainder="passthrough").fit(sample), sample)
+    with pytest.raises(tabonnx.InputError, match="'units', row 0"):
+        model.transform({"units": None})
+
+
 def test_only_used_columns_become_inputs():
     sample = X.assign(junk=[[1]] * len(X))
     steps = ColumnTransformer(

@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.utils._set_output import _get_output_config
 
-from tabonnx import Frame, apply, converter
+from tabonnx import Column, Frame, apply, converter, graph
 from tabonnx.registry import METHODS
 
 
@@ -40,7 +42,14 @@ def column_transformer(model: ColumnTransformer, X: Frame) -> Frame:
             positions = [X.position(label) for label in model.feature_names_in_[positions]]
         chosen = X.take(positions[0] if np.isscalar(selection) else positions)
         parts.append(_weighted(model, name, step, chosen))
+    if not model.sparse_output_ and _get_output_config("transform", model)["dense"] == "default":
+        nullable = [c for part in parts if part.container == "frame" for c in part if _has_na(c)]
+        graph.reject([column.is_missing() for column in nullable], "the value is pandas.NA")
     return Frame.concat(parts)
+
+
+def _has_na(column: Column) -> bool:
+    return getattr(column.dtype, "na_value", None) is pd.NA
 
 
 @converter(FeatureUnion)

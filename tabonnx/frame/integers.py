@@ -73,6 +73,11 @@ def checked(value: Value) -> Value:
     return value
 
 
+def without_negative_zero(value: Value) -> Value:
+    """An integer zero has no sign for a later division to show. Adding 0 would be optimised out."""
+    return 0.0 - (0.0 - value)
+
+
 def _bound(value: Value, depth: int = 12) -> float:
     """No magnitude in `value` is above this."""
     table = value.choices[1] if value.choices else value.array

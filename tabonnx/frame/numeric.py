@@ -16,9 +16,9 @@ import pandas as pd
 from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.frame.column import Column, is_gap
-from tabonnx.frame.integers import as_int64, checked, is_exact, wrapped
+from tabonnx.frame.integers import as_int64, checked, is_exact, without_negative_zero, wrapped
 from tabonnx.graph import Value
-from tabonnx.schema import BOOL, FLOAT32, FLOAT64, INT64, MISSING, MISSING_INTEGER
+from tabonnx.schema import BOOL, FLOAT32, FLOAT64, INT64, MISSING_INTEGER
 
 NUMERIC = ("float", "integer", "bool")
 _BY_ZERO = "it divides by zero"
@@ -108,13 +108,23 @@ def arithmetic(name: str, left: Any, right: Any, style: str = "pandas") -> Colum
     dtype = np.dtype("int8") if dtype == BOOL else dtype
     if any(isinstance(getattr(o, "dtype", None), pd.ArrowDtype) for o in (left, right)):
         style = "python"
-    elif any(map(is_nullable, (left, right))):
-        style = "numpy"
+    elif name in ("floordiv", "mod") and any(map(is_nullable, (left, right))):
+        style = _style_of_nullable_division(name, left, right)
     compute = _on_int64 if is_exact(left) or is_exact(right) else _on_whole_floats
     value = compute(name, left, right, dtype, style)
-    if name == "mod" and style == "numpy" and any(map(is_nullable, (left, right))):
-        value = graph.where(floats(right) == 0, MISSING[value.dtype], value)
     return number_column(value, dtype, left, right)
+
+
+def _style_of_nullable_division(name: str, left: Any, right: Any) -> str:
+    """By zero, pandas gives 0 or not according to its version and to which side is nullable."""
+    a, b = (
+        pd.Series([number], dtype=o.dtype if is_nullable(o) else INT64)
+        if isinstance(o, Column)
+        else number
+        for o, number in ((left, 1), (right, 0))
+    )
+    with np.errstate(all="ignore"):
+        return "numpy" if getattr(operator, name)(a, b).fillna(1)[0] == 0 else "pandas"
 
 
 def _on_floats(name: str, a: Value, b: Value, style: str) -> Value:
@@ -132,10 +142,15 @@ def _on_floats(name: str, a: Value, b: Value, style: str) -> Value:
     else:
         crosses = rest < 0 if sign > 0 else rest > 0
     if name == "mod":
-        return graph.where(crosses, rest + b, rest)
+        # Even a zero has the divisor's sign.
+        return abs(graph.where(crosses, rest + b, rest)) * graph.apply("Sign", b)
     quotient = (a - rest) / b - crosses.astype(a.dtype)
     floor = graph.apply("Floor", quotient)
-    return graph.where(b == 0, a / b, floor + (quotient - floor > 0.5).astype(a.dtype))
+    whole = floor + (quotient - floor > 0.5).astype(a.dtype)
+    if sign is not None and sign > 0:
+        return whole
+    ratio = a / b  # with its inverse added, it shows the sign of a zero too
+    return abs(graph.where(b == 0, ratio, whole)) * graph.apply("Sign", ratio + 1 / ratio)
 
 
 def _power(a: Value, b: Value, style: str) -> Value:
@@ -155,6 +170,8 @@ def _on_whole_floats(name: str, left: Any, right: Any, dtype: np.dtype, style: s
     if name == "pow" and style != "python":
         graph.reject(graph.full(True) & (b < 0), "an integer is raised to a negative power")
     value = _on_floats(name, a, b, style)
+    if name in ("mul", "floordiv", "mod") and not (graph.known(b) or 0) > 0:
+        value = without_negative_zero(value)
     if name in ("floordiv", "mod"):
         value = graph.where((b == 0) & ~graph.isnan(a), 0.0, value) if style == "numpy" else value
         return value if name == "mod" or (graph.known(b) or 0) > 0 else wrapped(value, dtype)

@@ -10,11 +10,7 @@ _MOST_DIGITS = 22  # the last power of ten that float64 holds exactly
 
 
 def truncate(x: Value) -> Value:
-    return x if x.choices and (x.choices[1] % 1 == 0).all() else _toward_zero(x)
-
-
-def _toward_zero(x: Value) -> Value:
-    return graph.where(x < 0, graph.apply("Ceil", x), graph.apply("Floor", x))
+    return graph.apply("Floor", abs(x)) * graph.apply("Sign", x)
 
 
 def round_scaled(x: Value, digits: int) -> Value:

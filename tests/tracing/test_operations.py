@@ -70,6 +70,11 @@ CASES = [
     from_blank_columns,
     updated,
     lambda d: pd.concat([pd.DataFrame(), d[F]], axis=1),
+    lambda d: pd.concat([1 / (d.i * d.j), 1 / (d.j % 2), 1 / d.g.astype(int)], axis=1),
+    lambda d: pd.concat(
+        [1 / (d.g % -1), 1 / (d.g % 1), 1 / (d.g // -9), 1 / np.trunc(d.g)], axis=1
+    ),
+    lambda d: pd.concat([d.n % d.i, d.i % d.n, 7 // d.n, d.n // d.i], axis=1),
     lambda d: np.choose((d.g > 0).astype(int), [d.p, d.h]),
     lambda d: np.piecewise(d.g.values, [d.g.values > 1], [np.log, 5]),
     lambda d: d[["word", "i"]].merge(TABLE, how="left", sort=False).set_index(d.index),

@@ -9,7 +9,8 @@ import numpy as np
 
 from tabonnx import graph
 from tabonnx.frame import Column, reductions
-from tabonnx.frame.integers import is_exact
+from tabonnx.frame.choosing import with_gaps
+from tabonnx.frame.integers import is_exact, without_negative_zero
 from tabonnx.frame.numeric import (
     bools,
     common_dtype,
@@ -155,8 +156,8 @@ def by_operator(x: Any, *, call: Call) -> Any:
 @operation("numpy.maximum|minimum|fmax|fmin")
 def larger_or_smaller(a: Any, b: Any, *, call: Call) -> Any:
     def rule(*pair: Any) -> Column:
-        skipna = call.method[0] == "f" and not any(map(is_nullable, pair))
-        result = reductions.extreme(pair, "max" in call.method, skipna)
+        result = reductions.extreme(pair, "max" in call.method, skipna=call.method[0] == "f")
+        result = with_gaps(result, missing(*filter(is_nullable, pair)))
         return number_column(result.value, common_dtype(*pair), *pair)
 
     return cellwise(call, rule, a, b)
@@ -206,7 +207,8 @@ def _rounded(column: Column, decimals: int | None) -> Column:
     if is_exact(column) and decimals >= 0:
         return column
     value = column.value if column.kind == "float" else floats(column)
-    return Column(round_scaled(value, decimals), column.dtype)
+    value = round_scaled(value, decimals)
+    return Column(value if column.kind == "float" else without_negative_zero(value), column.dtype)
 
 
 @operation("Series|DataFrame|ndarray|cell.round", "numpy.round|around")

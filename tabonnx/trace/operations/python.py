@@ -14,6 +14,7 @@ import pandas as pd
 from tabonnx import graph
 from tabonnx.frame import Column, mapping
 from tabonnx.frame.choosing import where
+from tabonnx.frame.integers import without_negative_zero
 from tabonnx.frame.numeric import floats, is_number, truth
 from tabonnx.frame.rounding import round_decimal, truncate
 from tabonnx.graph import Value
@@ -74,7 +75,7 @@ def _whole(column: Column, rounding: Any) -> Any:
     x = floats(column)
     raise_where(graph.isnan(x), ValueError("cannot convert float NaN to integer"))
     raise_where(graph.isinf(x), OverflowError("cannot convert float infinity to integer"))
-    return Column(rounding(x), INT64)
+    return Column(without_negative_zero(rounding(x)), INT64)
 
 
 @columnwise("builtins.int", "math.trunc")

@@ -17,6 +17,7 @@ from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.frame.column import Column, is_gap
 from tabonnx.frame.integers import as_int64, checked, is_exact, without_negative_zero, wrapped
+from tabonnx.frame.rounding import with_sign_of
 from tabonnx.graph import Value
 from tabonnx.schema import BOOL, FLOAT32, FLOAT64, INT64, MISSING_INTEGER
 
@@ -149,8 +150,7 @@ def _on_floats(name: str, a: Value, b: Value, style: str) -> Value:
     whole = floor + (quotient - floor > 0.5).astype(a.dtype)
     if sign is not None and sign > 0:
         return whole
-    ratio = a / b  # with its inverse added, it shows the sign of a zero too
-    return abs(graph.where(b == 0, ratio, whole)) * graph.apply("Sign", ratio + 1 / ratio)
+    return with_sign_of(graph.where(b == 0, a / b, whole), a / b)
 
 
 def _power(a: Value, b: Value, style: str) -> Value:

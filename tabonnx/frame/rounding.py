@@ -9,8 +9,13 @@ from tabonnx.graph import Value
 _MOST_DIGITS = 22  # the last power of ten that float64 holds exactly
 
 
+def with_sign_of(size: Value, x: Value) -> Value:
+    """As `copysign`. With its inverse added, a zero shows its sign too."""
+    return abs(size) * graph.apply("Sign", x + 1 / x)
+
+
 def truncate(x: Value) -> Value:
-    return graph.apply("Floor", abs(x)) * graph.apply("Sign", x)
+    return with_sign_of(graph.apply("Floor", abs(x)), x)
 
 
 def round_scaled(x: Value, digits: int) -> Value:

@@ -16,18 +16,23 @@ def paragraph(text: str, *, bold: bool = False) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{escape(text)}</div>'
 
 
-def table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """Every cell is escaped. A long table is cut, and says so."""
+def table(
+    title: str, header: Sequence[str], rows: Iterable[Sequence[Any]], *, folded: bool = False
+) -> str:
+    """Every cell is escaped. A long table is cut, and a folded one opens on a click."""
     rows = list(rows)
     if not rows:
         return ""
     body = "".join(_row("td", cells) for cells in rows[:_MOST_ROWS])
     rest = paragraph(f"and {len(rows) - _MOST_ROWS:,} more") if len(rows) > _MOST_ROWS else ""
-    return (
-        f"{paragraph(title, bold=True)}"
+    content = (
         '<table class="tex2jax_ignore mathjax_ignore" style="border-collapse:collapse;margin:0">'
         f"<thead>{_row('th', header)}</thead><tbody>{body}</tbody></table>{rest}"
     )
+    if not folded:
+        return paragraph(title, bold=True) + content
+    summary = f'<summary style="margin:10px 0 4px;font-weight:600">{escape(title)}</summary>'
+    return f"<details>{summary}{content}</details>"
 
 
 def _row(tag: str, cells: Sequence[Any]) -> str:

@@ -80,8 +80,10 @@ class Step:
 
 
 def steps_table(steps: list[Step]) -> str:
-    """As HTML, with one row for each step however many of its methods were converted."""
-    rows = dict.fromkeys((step.path or "(whole)", step.kind, step.route) for step in steps)
+    """As HTML, with one row for each step that does more than hold other steps."""
+    holders = {step.path.rpartition("/")[0] for step in steps if step.path}
+    leaves = [step for step in steps if step.path not in holders or step.route != "tabonnx"]
+    rows = dict.fromkeys((step.path or "(whole)", step.kind, step.route) for step in leaves)
     return display.table("Steps", ["step", "kind", "converted by"], rows)
 
 

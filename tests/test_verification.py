@@ -68,7 +68,7 @@ def test_a_last_bit_before_a_tree_is_caught_at_its_thresholds():
     rows = X[["price"]]
     step = step_with(lambda X: X, lambda X: X * (1 + 2**-52))
     steps = Pipeline([("mine", step), ("tree", DecisionTreeRegressor())]).fit(rows, Y)
-    with pytest.raises(tabonnx.VerificationError):
+    with pytest.raises(tabonnx.VerificationError, match="step 'mine'"):
         tabonnx.convert(steps, rows)
 
 

@@ -81,9 +81,12 @@ class Inspection:
     def _repr_html_(self) -> str:
         tables = [
             display.table(
-                title, header, [[*map(display.printable, r[: len(header)])] for r in rows]
+                title,
+                header,
+                [[*map(display.printable, r[: len(header)])] for r in rows],
+                folded=i > 0,
             )
-            for title, header, rows in self._tables()
+            for i, (title, header, rows) in enumerate(self._tables())
         ]
         return "".join(tables) + display.paragraph("\n".join(self._closing()))
 

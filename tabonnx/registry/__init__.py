@@ -2,4 +2,4 @@
 
 from tabonnx.registry.converters import METHODS, converter
 from tabonnx.registry.support import StepSupport, Support
-from tabonnx.registry.walk import apply, example_of, sample_of
+from tabonnx.registry.walk import apply, converted_by, example_of, sample_of

@@ -62,6 +62,11 @@ def apply(model: Any, X: Frame, method: str = "transform", *, name: str = "") ->
     return _walk.get().apply(model, X, method, name)
 
 
+def converted_by(route: str) -> None:
+    """For a converter that hands its step on, so that reports name the route really taken."""
+    _walk.get().handed_on[_path.get()] = route
+
+
 def example_of(X: Frame) -> Any:
     """The real data behind `X`, for a few rows of the sample."""
     source = _walk.get().source
@@ -91,6 +96,7 @@ class Walk:
         self.source = source
         self.routes = routes
         self.past_refusals = past_refusals
+        self.handed_on: dict[str, str] = {}
         self.checks: list[Check] = []
         self.visits: list[Visit] = []  # inner steps before the steps that hold them
         # The keys are ids, so the entries keep their objects alive.
@@ -128,6 +134,7 @@ class Walk:
                 return self._results[key].result
             finally:
                 _path.reset(token)
+            route = self.handed_on.pop(path, route)
             step = Step(path, kind_of(model), method, route, _fingerprint(result))
             self._results[key] = Visit(step, model, X, result)
             self.visits.append(self._results[key])

@@ -19,6 +19,9 @@ class GraphIndex:
         self.proto = proto
         self.nodes = list(proto.graph.node)
         self.position = {name: i for i, node in enumerate(self.nodes) for name in node.output}
+        for i, node in enumerate(self.nodes):
+            if any(self.position.get(name, -1) >= i for name in operands(node) if name):
+                raise ModelFileError(f"its graph is damaged: {node.name!r} comes before its input.")
         self.initializers = {tensor.name: tensor for tensor in proto.graph.initializer}
         self._large: dict[str, np.ndarray] = {}
 

@@ -10,10 +10,10 @@ import numpy as np
 import onnx
 
 from tabonnx import display
-from tabonnx.errors import MethodError, ModelFileError
+from tabonnx.errors import DeviceError, MethodError, ModelFileError
 from tabonnx.metadata import Metadata, steps_table
 from tabonnx.runtime.chunks import available_cores
-from tabonnx.runtime.devices import Device
+from tabonnx.runtime.devices import Device, providers_for
 from tabonnx.runtime.estimator import FrozenEstimator
 from tabonnx.runtime.files import PathLike, joined_model, read_model, split_model, write_model
 from tabonnx.runtime.foreign import Foreign
@@ -26,16 +26,6 @@ from tabonnx.schema import Schema
 
 if TYPE_CHECKING:
     from tabonnx.verification import Report
-
-# While loading, the only data in play is the file's own.
-_SIGNS_OF_DAMAGE = (
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    ArithmeticError,
-    MemoryError,
-)
 
 
 class _Method:
@@ -168,12 +158,16 @@ def load(
     the available cores. `engine` is "onnxruntime" for sessions only,
     "numba" for the tree kernel wherever it applies, or "auto" to choose by the amount of work.
     """
+    check_settings(threads, engine)
+    providers_for(device)
     proto = read_model(path)
     try:
         model = Model(proto, device=device, threads=threads, engine=engine)
         if not model.foreign:
             check_known_answers(model.plan)
-    except (ModelFileError, *_SIGNS_OF_DAMAGE) as error:
+    except Exception as error:  # the only data in play is the file's own, so the fault is too
+        if isinstance(error, DeviceError):
+            raise
         reason = error if isinstance(error, ModelFileError) else f"it is damaged ({error!r})."
         raise ModelFileError(f"Cannot load {os.fspath(path)}: {reason}") from error
     return model

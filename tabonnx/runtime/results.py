@@ -108,7 +108,7 @@ def _bound(edge: Any) -> Any:
 
 def _categorical(tensor: np.ndarray, kind: ResultType) -> pd.Categorical:
     present = ~gaps_in(tensor)
-    fixed = pd.Index(np.array(kind.categories or [], tensor.dtype), dtype=tensor.dtype)
+    fixed = pd.Index(np.array(kind.categories or [], tensor.dtype), dtype=tensor.dtype).unique()
     held = pd.Index(pd.unique(tensor[present]), dtype=tensor.dtype)
     known = fixed.append(held.difference(fixed))
     labels = restore_column(known.to_numpy(tensor.dtype), ResultType(kind.dtype))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -91,4 +92,6 @@ def location_of(error: BaseException) -> str:
 
 def place(code: CodeType, line: int) -> str:
     text = linecache.getline(code.co_filename, line).strip()
-    return f"at {code.co_filename}, line {line}{f' (`{text:.100}`)' if text else ''}: "
+    in_cell = re.search(r"ipykernel_\d+|<ipython-input", code.co_filename)
+    file = f"{code.co_name} in a notebook cell" if in_cell else code.co_filename
+    return f"at {file}, line {line}{f' (`{text:.100}`)' if text else ''}: "

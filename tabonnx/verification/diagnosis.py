@@ -21,6 +21,7 @@ def first_wrong_step(
 
     Each step is given what the graph computes for its input, so earlier steps do not count.
     """
+    slightly_off: dict[Step, float] = {}
     for visit in walk.visits:
         try:
             is_first = visit.given is walk.source.frame
@@ -32,8 +33,15 @@ def first_wrong_step(
             got = evaluate(visit.result, walk.source, batch)
         except Exception:
             return visit.step, False
-        if compare(got, want, tolerance).differs.any():
+        comparison = compare(got, want, tolerance)
+        if comparison.differs.any():
+            # A step that is off by less than the tolerance can still tip a later one over.
+            inner = [s for s in slightly_off if s.path.startswith(visit.step.path)]
+            if inner and not _mixes_rows(visit, given, want, position, tolerance):
+                return max(inner, key=slightly_off.__getitem__), False
             return visit.step, _mixes_rows(visit, given, want, position, tolerance)
+        if comparison.errors[position] > 0:
+            slightly_off[visit.step] = comparison.errors[position]
     return None
 
 

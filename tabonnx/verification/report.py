@@ -55,7 +55,7 @@ class Report:
         ax.axvline(np.log10(self.tolerance), color="grey", linestyle="--", label="tolerance")
         ax.set_xticks([-17, -12, -9, -6, -3, 0], ["exact", "1e-12", "1e-9", "1e-6", "1e-3", "≥ 1"])
         ax.set(xlabel="relative error", ylabel="rows", ylim=(0.5, None))
-        ax.legend()
+        ax.legend(ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1), frameon=False)
         return ax
 
     def __bool__(self) -> bool:

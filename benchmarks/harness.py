@@ -15,7 +15,7 @@ Call = Callable[[], Any]
 
 _TURNS = 5
 _SHORTEST_TURN = 0.03  # seconds; a quicker call is repeated
-_LONGEST_TOTAL = 6.0  # seconds for one contestant, after which its remaining turns are skipped
+_LONGEST_TOTAL = 2.0  # seconds for one contestant, after which its remaining turns are skipped
 _PEER_TOLERANCE = 1e-3  # some peers compute in float32
 
 

@@ -21,8 +21,13 @@ def both_classes(positive: Value) -> list[Value]:
     return [1.0 - positive, positive]
 
 
-def logit_probabilities(scores: Value) -> Value | list[Value]:
-    return both_classes(graph.expit(scores)) if len(scores.shape) == 1 else graph.softmax(scores)
+def logit_probabilities(scores: Value) -> Value:
+    if len(scores.shape) == 2:
+        return graph.softmax(scores)
+    # One node, exactly `1 - p` beside `p`.
+    positive = graph.unsqueeze(graph.expit(scores), 1)
+    signs, starts = np.array([[[-1, 1]], [[1, 0]]], positive.dtype)
+    return graph.op("Gemm", positive, signs, starts)
 
 
 def squeezed(scores: Value) -> Value:

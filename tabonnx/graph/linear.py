@@ -59,16 +59,17 @@ def linear(columns: Sequence[Value], weights: Any, bias: Any = 0.0) -> Value:
     weights = weights[dense]
     terms = [_product([columns[dense[i]] for i in others], weights[others])] if others else []
     terms += [sparse.dot(weights[positions]) for positions, sparse in groups]
-    lookups, has_offset = list(tables.values()), True
-    if lookups and offset.size >= _WIDE:
-        # Each term is a pass over a wide result, so small tables and the offset share one.
-        (key, table), *rest = _joined(lookups)
-        lookups, has_offset = [(key, table + offset), *rest], False
-    terms += [take(table, key) for key, table in lookups]
+    lookups = list(tables.values())
+    if lookups:
+        # Each term is a pass over the result, so the offset goes into a table, and where the
+        # result is wide, small tables share one.
+        (key, table), *rest = _joined(lookups) if offset.size >= _WIDE else lookups
+        found = [take(table + offset, key), *(take(table, key) for key, table in rest)]
+        terms.append(sum(found[1:], found[0]))
     if not terms:
         terms = [unsqueeze(full(0.0), 1) if outputs else full(0.0)]
     result = sum(terms[1:], terms[0])
-    result = result + offset if has_offset else result
+    result = result if lookups else result + offset
     result.single |= single
     return result
 

@@ -29,6 +29,8 @@ def rewrite(value: Value) -> Value | None:
         return _safe_integer_division(left, right)
     if op_type == "Div" and _single_number(left) == 1:
         # The optimiser turns (1 / x) * z into z / x, which rounds differently.
+        if value.dtype == FLOAT64 and value.shape == right.shape:
+            return unfolded("Reciprocal", right, dtype=FLOAT64)
         return -unfolded("Div", -left, right, dtype=value.dtype)
     # The optimiser drops an operand that is neutral once rounded to float32.
     neutral = 0 if op_type in ("Add", "Sub") else 1

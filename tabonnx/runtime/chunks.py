@@ -42,8 +42,8 @@ def in_chunks(
 ) -> list[np.ndarray]:
     """`score` is given the front's tensors for some rows, and gives arrays to join."""
     front, n_rows, paired = program.front, table.n_rows, program.paired
-    if n_rows == 1 and front.takes_cells:
-        return score(front.make_one(table.first_cells(front.names), paired), _FIRST_ROW)
+    if n_rows == 1 and program.one_row:
+        return score(program.one_row.make(table.first_cells(front.names)), _FIRST_ROW)
     workers = max(1, min(threads, n_rows // min(_FEWEST_ROWS_FOR_A_THREAD, size)))
     n_chunks = -(-n_rows // (size * workers)) * workers
     if n_chunks == 1:

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from tabonnx.runtime.graph_index import GraphIndex, attributes
-from tabonnx.schema import BOOL, INT64, TEXT, Field
+from tabonnx.schema import BOOL, FLOAT64, INT64, TEXT, Field
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,14 @@ class Stack:
 
 
 @dataclass(frozen=True, eq=False)
+class Total:
+    """Float64 lookups, added up in order."""
+
+    parts: list[Lookup]
+    dtype = FLOAT64
+
+
+@dataclass(frozen=True, eq=False)
 class PerLabel:
     """Computed from one text input alone, so once for each distinct value is enough."""
 
@@ -50,7 +58,13 @@ class RowCount:
     dtype = INT64
 
 
-Feed = Field | Lookup | Stack | PerLabel | RowCount
+Feed = Field | Lookup | Stack | Total | PerLabel | RowCount
+
+
+def parts_of(feed: Feed) -> Sequence[Field | Lookup | PerLabel]:
+    if isinstance(feed, Stack | Total):
+        return feed.parts
+    return [] if isinstance(feed, RowCount) else [feed]
 
 
 def find_feeds(index: GraphIndex, inputs: Sequence[Field]) -> dict[str, Feed]:
@@ -128,6 +142,13 @@ def _where(node: onnx.NodeProto, operands: Operands, index: GraphIndex) -> Feed 
     return replace(stack, fill=fill) if fill.shape in ((), (len(stack.parts), 1)) else None
 
 
+def _add(_: onnx.NodeProto, operands: Operands, __: GraphIndex) -> Feed | None:
+    first, last = operands
+    if isinstance(first, Lookup | Total) and isinstance(last, Lookup) and last.dtype == FLOAT64:
+        return Total([*(first.parts if isinstance(first, Total) else [first]), last])
+    return None
+
+
 def _shape(node: onnx.NodeProto, operands: Operands, _: GraphIndex) -> Feed | None:
     return RowCount() if isinstance(operands[0], Field) and attributes(node) == {"end": 1} else None
 
@@ -143,5 +164,6 @@ _FINDERS = {
     "Unsqueeze": _unsqueeze,
     "Concat": _concat,
     "Where": _where,
+    "Add": _add,
     "Shape": _shape,
 }

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
-from tabonnx.runtime.feeds import Feed, Lookup, PerLabel, RowCount, Stack
-from tabonnx.runtime.numbers import as_number, as_numbers
+from tabonnx.runtime.feeds import Feed, Lookup, PerLabel, RowCount, Stack, Total, parts_of
+from tabonnx.runtime.numbers import as_numbers
 from tabonnx.runtime.tables import Table
-from tabonnx.runtime.text import Text, as_label, as_text
+from tabonnx.runtime.text import Text, as_text
 from tabonnx.runtime.vocabulary import Vocabulary
-from tabonnx.schema import INT64, MISSING_TEXT, TEXT, Field
+from tabonnx.schema import INT64, TEXT, Field
 
 Columns = dict[Any, Any]
 Tensors = dict[str, np.ndarray]
@@ -41,11 +42,10 @@ class Front:
     ) -> None:
         self.feeds = feeds
         self.label_work = label_work
-        parts = [part for feed in feeds.values() for part in _parts(feed)]
+        parts = [part for feed in feeds.values() for part in parts_of(feed)]
         read = {part.name if isinstance(part, Field) else part.column for part in parts}
         self.fields = [field for field in inputs if field.name in read]
         self.names = [field.name for field in self.fields]
-        self.takes_cells = not label_work and not any(f.unit or f.width for f in self.fields)
 
         lookups = [part for part in parts if isinstance(part, Lookup)]
         labels: dict[str, dict[str, None]] = {}
@@ -97,6 +97,8 @@ class Front:
             axis = 0
             if isinstance(feed, Stack):
                 axis, tensor = 1, _filled(np.array([*map(cells, feed.parts)], feed.dtype), feed)
+            elif isinstance(feed, Total):
+                tensor = reduce(operator.iadd, map(cells, feed.parts))
             elif not isinstance(feed, PerLabel):
                 tensor = np.asarray(cells(feed), feed.dtype)
             elif distinct := columns.get((feed.column, "distinct")):
@@ -109,59 +111,6 @@ class Front:
                 np.concatenate([tensor, tensor.take([-1], axis)], axis) if padded else tensor
             )
         return tensors
-
-    def make_one(self, row: list[Any], paired: bool) -> Tensors:
-        """The same for a single row of `names`, with no array for each column."""
-        cells = [
-            cell if type(cell) is plain else _as_cell(cell, field)
-            for cell, plain, field in zip(row, self._plain_types, self.fields)
-        ]
-        cells += [known.get(cells[place], other) for place, known, other in self._one_lookups]
-        tensors, count = {}, 1 + paired
-        for name, feed, places in self._one_feeds:
-            if isinstance(feed, Stack):
-                column = np.array([cells[place] for place in places], feed.dtype)[:, None]
-                _filled(column, feed)
-                tensors[name] = column.repeat(2, 1) if paired else column
-            else:
-                tensors[name] = np.array(
-                    [cells[places[0]]] * count if places else [count], feed.dtype
-                )
-        return tensors
-
-    @cached_property
-    def _plain_types(self) -> list[type | None]:
-        return [float if field.tensor == "float64" else None for field in self.fields]
-
-    @cached_property
-    def _one_lookups(self) -> list[tuple[int, dict[str, Any], Any]]:
-        return [
-            (
-                self.names.index(lookup.column),
-                dict(zip(lookup.labels, lookup.results.tolist())),
-                lookup.results.item(-1),
-            )
-            for lookup in self.results
-        ]
-
-    @cached_property
-    def _one_feeds(self) -> list[tuple[str, Feed, list[int]]]:
-        """Where each feed's cells are, in a row that is followed by its lookups."""
-        places: dict[Any, int] = {part: i for i, part in enumerate([*self.fields, *self.results])}
-        return [
-            (n, feed, [places[part] for part in _parts(feed)]) for n, feed in self.feeds.items()
-        ]
-
-
-def _as_cell(cell: Any, field: Field) -> Any:
-    if field.tensor != "string":
-        return as_number(cell, field, 0)
-    label = as_label(cell, field.name, 0)
-    return MISSING_TEXT if label is None else label
-
-
-def _parts(feed: Feed) -> Iterable[Field | Lookup | PerLabel]:
-    return feed.parts if isinstance(feed, Stack) else [] if isinstance(feed, RowCount) else [feed]
 
 
 def _filled(tensor: np.ndarray, stack: Stack) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from tabonnx.runtime.ensembles import Ensemble
 from tabonnx.runtime.feeds import Feed, PerLabel
 from tabonnx.runtime.front import Front, LabelWork, Tensors
 from tabonnx.runtime.graph_index import GraphIndex, Part, operands
+from tabonnx.runtime.one_row import OneRow
 from tabonnx.runtime.term_counts import TermCounter
 from tabonnx.runtime.text import Text
 from tabonnx.schema import FLOAT64, INT64, TEXT, Field
@@ -51,6 +53,14 @@ class Program:
                 by_column.setdefault(feed.column, []).append(name)
         work = {column: self._label_work(column, names) for column, names in by_column.items()}
         self.front = Front(self._fed, cuts.inputs, work)
+
+    @cached_property
+    def one_row(self) -> OneRow | None:
+        """The quicker front for a single row, where the feeds are simple enough."""
+        fields = self.front.fields
+        if self.front.label_work or any(field.unit or field.width for field in fields):
+            return None
+        return OneRow(self._fed, fields, self.paired)
 
     def run(self, tensors: Tensors, kernel: bool) -> Tensors:
         """The front's tensors, with those of every stage added."""

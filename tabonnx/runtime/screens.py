@@ -11,7 +11,7 @@ from tabonnx.runtime.feeds import Feed, Stack
 from tabonnx.runtime.graph_index import GraphIndex
 from tabonnx.schema import Field
 
-_FEW_CELLS = 512
+_FEW_CELLS = 100  # which Python adds up sooner than NumPy starts
 
 
 @dataclass(frozen=True)
@@ -23,13 +23,12 @@ class Screen:
     allows_nan: bool = False
 
     def passes(self, cells: np.ndarray) -> bool:
+        if cells.size < _FEW_CELLS and sum(map(abs, cells.ravel().tolist())) <= (self.limit or 0):
+            return True
         if self.limit is None:
             return not np.count_nonzero(cells)
         largest, smallest = (np.fmax, np.fmin) if self.allows_nan else (np.maximum, np.minimum)
-        if cells.size < _FEW_CELLS:
-            size = largest.reduce(np.abs(cells), None)
-        else:
-            size = max(largest.reduce(cells, None), -smallest.reduce(cells, None))
+        size = max(largest.reduce(cells, None), -smallest.reduce(cells, None))
         return bool(size <= self.limit or (self.allows_nan and size != size))
 
 

@@ -20,6 +20,8 @@ from tabonnx.runtime.devices import (
     to_device,
 )
 
+_RUN_OPTIONS = ort.RunOptions()  # otherwise made anew in every call
+
 
 class Session:
     """One thread by default: chunks are spread over the cores instead, which survives a fork."""
@@ -60,7 +62,7 @@ class Session:
             if self.binds:
                 return self._run_bound(tensors)
             return self._session.run(
-                self.outputs, {name: tensors[name] for name in self.inputs}, None
+                self.outputs, {name: tensors[name] for name in self.inputs}, _RUN_OPTIONS
             )
         except Exception as error:
             raise ModelFileError(f"onnxruntime failed to run the model: {error}") from error

@@ -119,6 +119,8 @@ def table_for(metadata: Metadata, data: Any) -> Table:
 
 def as_table(data: Any, wanted: Sequence[str]) -> tuple[Table, bool]:
     """The table, and whether its columns have names of their own."""
+    if type(data) is dict:
+        return _from_mapping(data, wanted), True
     if isinstance(data, pd.DataFrame):
         # The public accessors build a Series, which costs more than scoring one row.
         fetch, labels, index = data._get_column_array, data.columns.tolist(), data.index

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import json
 import os
 import pkgutil
 import warnings
-from dataclasses import asdict
-from pathlib import Path
 
 # One thread each. The libraries read these when they are imported.
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
@@ -41,7 +38,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("patterns", nargs="*", help="run the workloads whose name contains any")
     parser.add_argument("--list", action="store_true", help="only print the workloads' names")
-    parser.add_argument("--json", type=Path, help="also write the results to this file")
     arguments = parser.parse_args()
     for module in pkgutil.iter_modules(workloads.__path__):
         importlib.import_module(f"{workloads.__name__}.{module.name}")
@@ -51,13 +47,9 @@ def main() -> None:
         return
     warnings.simplefilter("ignore")
     print("| Workload | tabonnx | Peers | Ratio | Target |\n|---|---|---|---|---|")
-    results = []
     for name in chosen:
         for result in WORKLOADS[name]():
             print(row(result), flush=True)
-            results.append({**asdict(result), "ratio": result.ratio, "workload": name})
-    if arguments.json:
-        arguments.json.write_text(json.dumps(results, indent=1))
 
 
 main()

@@ -166,6 +166,9 @@ class _Writer:
         else:
             self.position[node.key] = len(self.graph.node)
             self.graph.node.append(node.to_proto(inputs, outputs))
+        if node.domain not in OPSETS:  # onnx cannot infer its type, and before 1.24 then crashes
+            declared = helper.make_tensor_value_info(name, element_type(value.dtype), value.shape)
+            self.graph.value_info.append(declared)
 
     def _write_constant(self, array: np.ndarray, name: str) -> None:
         if array.dtype == TEXT:

@@ -45,6 +45,7 @@ def lower(original: onnx.ModelProto, target: Target) -> onnx.ModelProto:
     proto = onnx.ModelProto()
     proto.CopyFrom(original)
     del proto.graph.value_info[:]
+    proto.graph.value_info.extend(v for v in original.graph.value_info if not v.doc_string)
     if target.float32:
         to_float32(proto)
     if target.ml_opset == 3:

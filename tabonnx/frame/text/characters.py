@@ -58,17 +58,7 @@ class Characters:
         return fits(self.cells, str(charset - Charset.of(END)))
 
     def mapped(self, table: Mapping[str, str]) -> Value:
-        found = graph.op(
-            "LabelEncoder",
-            self.cells,
-            domain=graph.ML,
-            dtype=TEXT,
-            shape=FLAT,
-            keys_tensor=np.array(list(table), TEXT),
-            values_tensor=np.array(list(table.values()), TEXT),
-            default_tensor=np.array([END], TEXT),
-        )
-        return graph.where(found == END, self.cells, found)
+        return replaced_pieces(self.cells, table, END)
 
     def at(self, values: Value, positions: Value) -> Value:
         """Before the first position and after the last, this reads the last closing mark."""
@@ -157,6 +147,21 @@ def reject_marks(text: Value) -> None:
         "the text holds the character U+2400, which stands for a gap",
         original_raises=False,
     )
+
+
+def replaced_pieces(pieces: Value, table: Mapping[str, str], unused: str) -> Value:
+    """Pieces that the table lacks stay as they are. `unused` is none of its values."""
+    found = graph.op(
+        "LabelEncoder",
+        pieces,
+        domain=graph.ML,
+        dtype=TEXT,
+        shape=FLAT,
+        keys_tensor=np.array(list(table), TEXT),
+        values_tensor=np.array(list(table.values()), TEXT),
+        default_tensor=np.array([unused], TEXT),
+    )
+    return graph.where(found == unused, pieces, found)
 
 
 def tokenized(whole: Value, pattern: str = ".") -> Value:

@@ -14,7 +14,15 @@ import numpy as np
 from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.frame.text.basics import fits, glue, holds, split_at
-from tabonnx.frame.text.characters import END, FLAT, Characters, closed_texts, select, tokenized
+from tabonnx.frame.text.characters import (
+    END,
+    FLAT,
+    Characters,
+    closed_texts,
+    replaced_pieces,
+    select,
+    tokenized,
+)
 from tabonnx.frame.text.charsets import ANY, Charset, alphabet, escape, whitespace
 from tabonnx.frame.text.loops import joined
 from tabonnx.frame.text.matcher import Matches
@@ -42,17 +50,7 @@ def rewritten(whole: Value, rewriting: Rewriting) -> Value:
     """Runs of characters that stay are passed on in one piece."""
     kept, changes = changes_by(rewriting)
     pieces = tokenized(whole, f"{kept}+|{Charset.of(changes)}")
-    new = graph.op(
-        "LabelEncoder",
-        pieces,
-        domain=graph.ML,
-        dtype=TEXT,
-        shape=FLAT,
-        keys_tensor=np.array(list(changes), TEXT),
-        values_tensor=np.array(list(changes.values()), TEXT),
-        default_tensor=np.array([END_OF_TEXT], TEXT),
-    )
-    return joined(graph.where(new == END_OF_TEXT, pieces, new))
+    return joined(replaced_pieces(pieces, changes, END_OF_TEXT))
 
 
 @cache

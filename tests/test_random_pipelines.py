@@ -154,6 +154,12 @@ def outcome(seed):
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("seed", [40, 1143], ids=["fused product", "crowded thresholds"])
+def test_draws_that_are_hard(seed):
+    assert outcome(seed) == "same"
+
+
+@pytest.mark.filterwarnings("ignore")
 def test_random_pipelines():
     outcomes = collections.Counter(outcome(seed).partition(":")[0] for seed in range(60))
     assert outcomes["same"] >= 30

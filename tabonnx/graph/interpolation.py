@@ -30,7 +30,10 @@ def leeway(x: Value, edges: np.ndarray) -> np.ndarray:
     sizes = np.abs(edges, where=np.isfinite(edges), out=np.zeros(len(edges)))
     if not x.inexact or not sizes.any():
         return np.zeros(len(edges))
-    return _LEEWAY * (sizes + np.median(sizes)) * (sizes > 0)
+    # Where values crowd together, a step of the usual size would jump over real ones.
+    gaps = np.diff(np.unique(edges[np.isfinite(edges)]))
+    crowding = np.median(gaps) if len(gaps) else np.inf
+    return np.minimum(_LEEWAY * (sizes + np.median(sizes)), 1e-4 * crowding) * (sizes > 0)
 
 
 def take_along(table: np.ndarray, index: Value) -> Value:

@@ -90,7 +90,8 @@ def _histogram_scores(model: Any, X: Frame) -> Value:
     forest = _read_predictors(model)
     for j in np.flatnonzero([feature.inexact for feature in features]):
         splits = forest.feature == j
-        forest.threshold[splits] += graph.leeway(features[j], forest.threshold[splits])
+        edges = np.concatenate([forest.threshold[splits], model._bin_mapper.bin_thresholds_[j]])
+        forest.threshold[splits] += graph.leeway(features[j], edges)[: splits.sum()]
     return squeezed(graph.apply_forest(forest, features) + model._baseline_prediction[0])
 
 

@@ -11,6 +11,7 @@ import tabonnx
 from tabonnx.registry.originals import call_original
 from tabonnx.schema import MISSING
 
+OLD_PANDAS = pd.__version__.startswith("2.")
 NUMBERS = ["price", "weight", "units"]
 LABELS = ["depot", "channel"]
 

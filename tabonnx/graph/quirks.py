@@ -22,6 +22,9 @@ def rewrite(value: Value) -> Value | None:
     op_type = value.node.op_type
     if op_type == "MatMul" and value.dtype.kind == "f":
         return _as_gemm(value)
+    if op_type == "Cos" and value.dtype == FLOAT64:  # no float64 kernel up to 1.27 at least
+        half = unfolded("Sin", value.operand(0) * 0.5, dtype=FLOAT64)
+        return 1.0 - 2.0 * half * half
     if op_type not in ("Add", "Sub", "Mul", "Div") or value.node.attributes:
         return None
     left, right = value.operand(0), value.operand(1)

@@ -72,7 +72,8 @@ def _exact_near_roots(op_type: str, x: Value, phase: float) -> Value:
     for part in _PARTS_OF_PI:
         rest = rest - (turns - phase) * part
     sign = 1.0 - 2.0 * abs(turns - 2.0 * apply("Round", turns * 0.5))
-    return where(~((abs(rest) < 1e-6) & (abs(x) < 1e6)), plain, rest * sign)
+    series = rest * polynomial(rest * rest, [1.0, -1 / 6, 1 / 120])
+    return where(~((abs(rest) < 3e-3) & (abs(x) < 1e6)), plain, series * sign)
 
 
 def tanh(x: Value) -> Value:

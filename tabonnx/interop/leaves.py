@@ -33,7 +33,9 @@ class Leaf:
         self._tensors = example_tensors(inputs)
         self._results = self._run(self._tensors)
         types = [(result.dtype, (None, *result.shape[1:])) for result in self._results]
-        self._values = inline(proto.graph, inputs, types)
+        # The Reshape keeps our Transpose from being fused, wrongly, into a MatMul of theirs.
+        apart = [graph.reshape(v, v.shape) if v.node.op_type == "Transpose" else v for v in inputs]
+        self._values = inline(proto.graph, apart, types)
         self._picks: list[Pick] = []
 
     def matching(self, want: Any) -> Frame:

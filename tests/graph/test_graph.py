@@ -166,6 +166,11 @@ def test_the_low_tail_of_expit_keeps_its_digits():
     np.testing.assert_allclose(run(graph.expit, [-40.0, -700.0]), np.exp([-40, -700]), rtol=1e-12)
 
 
+def test_a_cosine_needs_no_kernel_of_its_own():
+    x = np.linspace(-50, 50, 101)
+    np.testing.assert_allclose(run(lambda x: graph.apply("Cos", x), x), np.cos(x), atol=1e-15)
+
+
 def test_where_on_bools():
     a, b, c = np.random.default_rng(0).random((3, 30)) < 0.5
     np.testing.assert_array_equal(run(graph.where, a, b, c), np.where(a, b, c))

@@ -8,6 +8,7 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
 import tabonnx
 from support import LABELS, NUMBERS, assert_same, operators, parcels
+from tabonnx_converters.sklearn.versions import SKLEARN_VERSION
 
 X, Y = parcels(gaps=0.1)
 TEST = parcels(100, seed=1, gaps=0.1)[0].set_axis(range(500, 600))
@@ -34,6 +35,8 @@ def test_column_transformer(selection, remainder, output):
     ]
     steps = ColumnTransformer(parts, remainder=remainder, transformer_weights={"scale": 0.5})
     if output == "polars":
+        if SKLEARN_VERSION < (1, 7):
+            pytest.skip("scikit-learn 1.6 cannot give current Polars frames")
         steps.set_params(remainder="drop", transformer_weights=None)
     assert_same(steps.set_output(transform=output).fit(X), X, TEST)
 

@@ -13,6 +13,7 @@ import tabonnx
 from predictor_cases import CASES, REFUSED, table
 from support import assert_same
 from tabonnx.registry.originals import available_methods
+from tabonnx_converters.sklearn.versions import SKLEARN_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -35,6 +36,8 @@ def draws():
 @pytest.mark.parametrize(("cls", "drawn", "seed"), list(draws()))
 def test_agrees(cls, drawn, seed):
     options = {name: value for name, value in drawn.items() if name != "target"}
+    if "Chain" in cls.__name__ and SKLEARN_VERSION < (1, 7):
+        options["base_estimator"] = options.pop("estimator")
     model = clone(cls(**options))
     model.set_params(**{name: 0 for name in model.get_params() if name.endswith("random_state")})
     (X, targets), (test, _) = table(80, seed), table(50, [*seed, 1])

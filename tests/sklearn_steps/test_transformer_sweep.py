@@ -23,6 +23,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 import tabonnx
 from support import assert_same
+from tabonnx_converters.sklearn.versions import SKLEARN_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -243,6 +244,9 @@ def fitted(estimator, table, target):
 
 @pytest.mark.parametrize(("estimator", "table", "target"), AGREE)
 def test_agrees(estimator, table, target):
+    constant_spline = isinstance(estimator, pre.SplineTransformer) and table == "ties"
+    if SKLEARN_VERSION < (1, 8) and (constant_spline or getattr(estimator, "k", None) == 0):
+        pytest.skip("older scikit-learn gives NaN, or another container, in this degenerate case")
     estimator, sample, test = fitted(estimator, table, target)
     methods = ["transform", "predict", "predict_proba", "decision_function"]
     if isinstance(estimator, dec.PCA | dec.FactorAnalysis) and table != "sparse":

@@ -2,6 +2,7 @@
 
 import bisect
 import copy
+import inspect
 import math
 
 import numpy as np
@@ -12,7 +13,7 @@ import scipy.stats
 
 import tabonnx
 from random_expressions import awkward_table
-from support import assert_equal, assert_same
+from support import OLD_PANDAS, assert_equal, assert_same
 
 
 def table(rows, seed):
@@ -204,6 +205,8 @@ CASES = [
 
 @pytest.mark.parametrize("function", CASES, ids=lambda f: f"line{f.__code__.co_firstlineno}")
 def test_it_agrees_with_pandas(function):
+    if OLD_PANDAS and "is np.nan" in inspect.getsource(function):
+        pytest.skip("in pandas 2 this gap is None, so the function is refused")
     test = table(200, 1)
     want = function(test.copy())
     got = tabonnx.convert(function, table(25, 0)).transform(test)

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import tabonnx
-from support import assert_same, operators
+from support import OLD_PANDAS, assert_same, operators
 
 ROWS = pd.DataFrame(
     {
@@ -137,7 +137,9 @@ FEATURES = [
 
 @pytest.mark.parametrize("feature", FEATURES, ids=range(len(FEATURES)))
 def test_feature(feature):
-    assert_same(feature, SAMPLE, ROWS)
+    # pandas 2 spells a gap out, in a way that depends on the batch, so such rows are rejected.
+    spells_gaps = OLD_PANDAS and {"when", "astype", "str"} <= set(feature.__code__.co_names)
+    assert_same(feature, *(f[f.when.notna()] if spells_gaps else f for f in (SAMPLE, ROWS)))
 
 
 @pytest.mark.parametrize(

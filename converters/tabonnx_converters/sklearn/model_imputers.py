@@ -29,7 +29,7 @@ def knn_imputer(imputer: KNNImputer, X: Frame) -> list[Value]:
     for j, (x, mask) in enumerate(zip(columns, masks)):
         if imputer._valid_mask[j]:
             donate = partial(_donated, imputer, fitted[~imputer._mask_fit_X[:, j]], j)
-            values, doubts = graph.redo_rows(mask, [x, mask], rows, donate)
+            values, doubts = graph.redo_rows(mask, [x, mask], rows, donate, never_empty=True)
             values.finite, doubts.sources = True, x.sources
             filled.append(values)
             undecided.append(doubts)

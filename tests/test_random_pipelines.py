@@ -160,6 +160,11 @@ def test_draws_that_are_hard(seed):
 
 
 @pytest.mark.filterwarnings("ignore")
+def test_trees_that_split_rounding_noise_are_refused():
+    assert "last digits" in outcome(2607)
+
+
+@pytest.mark.filterwarnings("ignore")
 def test_random_pipelines():
     outcomes = collections.Counter(outcome(seed).partition(":")[0] for seed in range(60))
     assert outcomes["same"] >= 30

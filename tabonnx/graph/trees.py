@@ -36,6 +36,11 @@ def apply_forest(forest: Forest, columns: Sequence[Value]) -> Value:
             "some rows down the wrong branch of a tree. Write a converter for that step."
         )
     forest = replace(forest, feature=renumbered.astype(np.int32))
+    if any(x.inexact and _splits_noise(forest, j) for j, x in enumerate(features)):
+        raise ConversionError(
+            "its trees split a computed feature whose values differ only in their last digits, "
+            "which no other implementation repeats. Drop or round that feature."
+        )
     tree_of_leaf = forest.tree_of_leaf()
     n_leaves, width = forest.leaf_values.shape
     if width == 1:
@@ -46,6 +51,13 @@ def apply_forest(forest: Forest, columns: Sequence[Value]) -> Value:
     # An ONNX leaf holds one number, so each tree gives its leaf's row in a table.
     leaves = _tree_ensemble(forest, features, tree_of_leaf, np.arange(n_leaves), len(forest.roots))
     return reduce_sum(take(forest.leaf_values, leaves.astype(INT64)))
+
+
+def _splits_noise(forest: Forest, feature: int) -> bool:
+    thresholds = np.unique(forest.threshold[forest.feature == feature])
+    thresholds = thresholds[np.isfinite(thresholds)]
+    gaps = np.diff(thresholds) / np.maximum(np.abs(thresholds[1:]), 1)
+    return len(gaps) > 0 and bool(np.quantile(gaps, 0.8) < 1e-14)
 
 
 def _test_codes(forest: Forest, columns: list[Value]) -> tuple[Forest, list[Value]]:

@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 import pickle
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -52,18 +53,24 @@ def test_a_forked_child_can_score_and_drop_the_model(engine):
     assert process.exitcode == 0
 
 
+STEADY = """
+import json, sys, tabonnx
+def held():
+    return int(open("/proc/self/statm").read().split()[5]) * 4096
+model, records = tabonnx.load(sys.argv[1]), json.load(sys.stdin)
+for record in records * 5:
+    model.predict(record)
+before = held()
+for call in range(int(sys.argv[2])):
+    model.predict(records[call % len(records)])
+print(held() - before)
+"""
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
-def test_memory_is_steady_over_many_calls():
-    """TABONNX_CALLS=1000000 makes this the long run."""
-
-    def resident():
-        with open("/proc/self/statm") as statm:
-            return int(statm.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
-
-    model, records = tabonnx.Model(PROTO), X.to_dict("records")
-    for record in records * 5:
-        model.predict(record)
-    before = resident()
-    for call in range(int(os.environ.get("TABONNX_CALLS", 30_000))):
-        model.predict(records[call % len(records)])
-    assert resident() - before < 1_000_000
+def test_memory_is_steady_over_many_calls(tmp_path):
+    """In a process of its own. TABONNX_CALLS=1000000 makes this the long run."""
+    tabonnx.Model(PROTO).save(path := tmp_path / "model.onnx")
+    command = [sys.executable, "-c", STEADY, path, os.environ.get("TABONNX_CALLS", "50000")]
+    growth = subprocess.check_output(command, input=X.to_json(orient="records"), text=True)
+    assert int(growth) < 1_000_000

@@ -37,6 +37,8 @@ def _column(cells: list[Any], field: Field) -> Any:
 def answers(plan: Plan, rows: Mapping[str, list[Any]]) -> dict[str, list[Any]]:
     """The first columns of each output, flat, with None for what JSON cannot hold."""
     layouts = plan.metadata.methods.values()
+    if not layouts or not all(layout.all_tensors for layout in layouts):
+        raise ModelFileError("its metadata is damaged: a method has no output.")
     names = [name for layout in layouts for name in layout.all_tensors]
     tensors = dict(zip(names, plan.run(names, as_table(plan.metadata, rows))))
     for layout in layouts:

@@ -100,7 +100,11 @@ class Model(FrozenEstimator):
         layout = self.metadata.methods[method]
         table = table_for(self.metadata, data)
         names = layout.all_tensors
-        return restore(layout, dict(zip(names, self.plan.run(names, table))), table.index)
+        tensors = dict(zip(names, self.plan.run(names, table)))
+        try:
+            return restore(layout, tensors, table.index)
+        except IndexError as error:
+            raise ModelFileError(f"The model is damaged: a label is lacking ({error}).") from error
 
     def run(self, data: Any) -> dict[str, np.ndarray]:
         """Every output of the graph, by name, as the file defines it.

@@ -124,6 +124,7 @@ def test_verify_names_the_step_that_was_fitted_again(tmp_path):
     ("model", "sample", "options", "told"),
     [
         (Ridge(), X[NUMBERS], {}, "not fitted"),
+        (StandardScaler(), X[["price"]] * 1j, {}, "Column 'price' has dtype complex"),
         (Ridge, X, {}, "pass a fitted estimator"),
         (around(StandardScaler()), X.head(0), {}, "needs rows"),
         (around(StandardScaler()), X.drop(columns="depot"), {}, "depot"),

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tabonnx import graph
-from tabonnx.errors import ConversionError, SchemaError
+from tabonnx.errors import SchemaError
 from tabonnx.frame.column import Column, dtype_of
 from tabonnx.frame.frame import Frame, describe
 from tabonnx.graph import Value
@@ -50,7 +50,7 @@ class Source:
         else:
             columns = self._array_columns()
         if not self.inputs:
-            raise ConversionError("The sample has no column with a tensor type.")
+            raise SchemaError(f"No column of the sample has a tensor type. {columns[0].tensor}")
         self.frame = Frame(
             columns, labels, container, rows_of(self.sample, example_rows(self.sample))
         )

@@ -154,14 +154,15 @@ def outcome(seed):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("seed", [40, 1143], ids=["fused product", "crowded thresholds"])
+@pytest.mark.parametrize("seed", [40, 1143, 4622], ids=["fused", "crowded", "tied quantile"])
 def test_draws_that_are_hard(seed):
     assert outcome(seed) == "same"
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_trees_that_split_rounding_noise_are_refused():
-    assert "last digits" in outcome(2607)
+@pytest.mark.parametrize(("seed", "told"), [(2607, "last digits"), (2154, "sample shows none")])
+def test_draws_that_must_be_refused(seed, told):
+    assert told in outcome(seed)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -83,7 +83,7 @@ def _compared(suffix: str, name: str, target: float) -> Iterator[Result]:
             np.testing.assert_allclose(got[column], want[column], rtol=1e-9, atol=1e-12)
 
     job, script = f"{name} to {name}, {ROWS:,} rows", "pandas + scikit-learn"
-    note = f"tabonnx on {cores} cores {whole.seconds:.3g} s"
+    note = f"on all cores ({cores}), {whole.seconds:.3g} s"
     yield Result(job, target, seconds, {script: peer.seconds}, notes=[note])
     allowed = {"allowed": 700, script: peer.peak_megabytes}
     yield Result(f"{job}: peak memory", 1, whole.peak_megabytes, allowed, "MB")

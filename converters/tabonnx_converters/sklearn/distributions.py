@@ -60,11 +60,11 @@ def quantile_transformer(model: QuantileTransformer, X: Frame) -> list[Value]:
         result = graph.where(x - BOUNDS_THRESHOLD < quantiles[:, :1], 0.0, result)
         tail = BOUNDS_THRESHOLD - np.spacing(1)
         result = graph.clip(graph.ndtri(result), ndtri(tail).item(), ndtri(1 - tail).item())
-    return unstack(graph.where(x == 0, 0.0, result) if X.is_sparse else result, columns)
+    return unstack(graph.where(x == 0, 0.0, result) if X.is_sparse else result, columns, exact=True)
 
 
 def _ranks(model: QuantileTransformer, x: Value) -> Value:
-    """The mean of interpolating upwards and downwards, which differ only on a tied quantile."""
+    """The mean of interpolating upwards and downwards, to the last bit, for trees that follow."""
     quantiles, references = model.quantiles_.T.astype(np.float64), model.references_
     starts = np.column_stack([quantiles[:, 0], quantiles])
     heights = np.broadcast_to(np.append(references[0], references), starts.shape)
@@ -79,7 +79,11 @@ def _ranks(model: QuantileTransformer, x: Value) -> Value:
 
     piece = graph.searchsorted(quantiles, x, side="right")
     run = x - graph.take_along(starts, piece)
-    between = graph.take_along(slopes, piece) * run + graph.take_along(heights, piece)
+    slope = graph.take_along(slopes, piece)
+    ends, tops = (np.column_stack([table[:, 1:], table[:, -1]]) for table in (starts, heights))
+    upwards = slope * run + graph.take_along(heights, piece)
+    downwards = slope * (x - graph.take_along(ends, piece)) + graph.take_along(tops, piece)
+    between = 0.5 * (upwards + downwards)
     return graph.where(run == 0, graph.take_along(on_quantile, piece), between)
 
 

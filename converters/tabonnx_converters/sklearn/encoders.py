@@ -78,6 +78,15 @@ def _code(column: Column, labels: np.ndarray, **numbering: Any) -> Value:
     if column.worded:
         return column.index_of(labels, **numbering)
     gaps = [label for label in labels[-2:] if is_gap(label)]
+    if (
+        column.kind == "text"
+        and len(labels) > len(gaps)
+        and not any(isinstance(x, str) for x in labels)
+    ):
+        raise ConversionError(
+            f"{column.describe()} was fitted on numbers, and the sample shows none in it. "
+            "Add a row that has one."
+        )
     if len(gaps) > 1:
         raise ConversionError(
             f"it tells None from NaN in {column.describe()}, and a file has one kind of gap. "

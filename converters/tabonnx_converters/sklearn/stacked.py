@@ -8,10 +8,12 @@ from tabonnx import graph
 from tabonnx.graph import Value
 
 
-def unstack(stacked: Value, made_from: Sequence[Value], *, finite: bool = False) -> list[Value]:
+def unstack(
+    stacked: Value, made_from: Sequence[Value], *, finite: bool = False, exact: bool = False
+) -> list[Value]:
     """Its columns. Each names only the inputs of its own entry in `made_from`, for messages."""
     matrix = graph.transpose(stacked)
-    matrix.inexact = True  # these steps interpolate in another order than the originals
+    matrix.inexact |= not exact  # most of these steps compute in another order than the originals
     columns = graph.columns_of(matrix)
     for column, source in zip(columns, made_from, strict=True):
         column.sources, column.finite = source.sources, finite

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import math
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -16,6 +17,7 @@ from tabonnx.errors import InputError
 from tabonnx.runtime.tables import plain_cell
 from tabonnx.schema import BOOL, FLOAT64, INT64, MISSING, MISSING_INTEGER, Field
 
+_PLAIN_NUMBERS = {float, int, bool, type(None)}
 _NOT_A_BOOL = "the model takes true or false here."
 
 
@@ -107,8 +109,11 @@ def _raise_at(bad: np.ndarray, column: Any, field: Field, reason: str) -> None:
 
 
 def _from_objects(cells: Any, field: Field) -> np.ndarray:
-    if field.tensor == "float64" and set(map(type, cells)) == {float}:
-        return np.array(cells, FLOAT64)
+    if len(cells) and _PLAIN_NUMBERS.issuperset(map(type, cells)):
+        with suppress(OverflowError):
+            floats = np.array(cells, FLOAT64)
+            if not (np.abs(floats) > (2**24 if field.tensor == "float32" else 2**52)).any():
+                return _checked(floats, field)
     numbers = [as_number(cell, field, row) for row, cell in enumerate(cells)]
     with np.errstate(over="ignore"):
         return np.array(numbers, field.dtype)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ import pyarrow as pa
 from tabonnx.errors import InputError
 from tabonnx.metadata import Metadata
 
-_ABSENT = object()
 _SCALARS = {float, int, str, bool, type(None)}
 
 
@@ -176,18 +176,19 @@ def _is_column(cell: Any) -> bool:
 
 
 def _from_records(records: Sequence[Any], wanted: Sequence[str]) -> Table:
-    for row, record in enumerate(records):
-        if not isinstance(record, Mapping):
-            raise InputError(f"a record must be a dict, not {type(record).__name__}.", row=row)
-    keys = list(dict.fromkeys(key for record in records for key in record)) if records else wanted
+    if not all(issubclass(kind, Mapping) for kind in set(map(type, records))):
+        row = [isinstance(record, Mapping) for record in records].index(False)
+        raise InputError(f"a record must be a dict, not {type(records[row]).__name__}.", row=row)
+    keys = list(records[0] if records else wanted)
 
     def fetch(position: int) -> list[Any]:
         key = keys[position]
-        column = [record.get(key, _ABSENT) for record in records]
-        if absent := [row for row, cell in enumerate(column) if cell is _ABSENT]:
+        try:
+            return list(map(itemgetter(key), records))
+        except KeyError:
+            row = [key in record for record in records].index(False)
             reason = "the record has no such key; a gap is written as None."
-            raise InputError(reason, column=str(key), row=absent[0])
-        return column
+            raise InputError(reason, column=str(key), row=row) from None
 
     return Table(keys, fetch, len(records))
 

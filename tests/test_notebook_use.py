@@ -81,7 +81,7 @@ def test_a_report_hands_back_and_plots_the_rows_that_differ():
 
 def test_progress_shows_only_when_slow_and_watched(monkeypatch, capsys):
     def printed():
-        tabonnx.convert(CLASSIFIER, X).predict(pd.concat([X] * 100))
+        tabonnx.convert(CLASSIFIER, X).predict(pd.concat([X] * 400))
         return capsys.readouterr().err
 
     monkeypatch.delitem(sys.modules, "ipykernel", raising=False)

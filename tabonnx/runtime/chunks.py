@@ -22,7 +22,8 @@ _FEWEST_ROWS, _MOST_ROWS = 16, 16_384
 _MOST_BYTES = 16 << 20
 # A hidden layer or a kernel is many times as wide as its table, and is fastest in the cache.
 _WIDENING, _CACHED_BYTES = 6, 2 << 20
-_FEWEST_ROWS_FOR_A_THREAD = 2_048
+# Threads wait for the GIL between calls into NumPy and onnxruntime, so each call must be long.
+_FEWEST_ROWS_FOR_A_THREAD, _FEWEST_FOR_LIGHT_WORK, _MOST_ROWS_FOR_A_THREAD = 6_000, 40_000, 65_536
 _FIRST_ROW = slice(0, 1)
 
 
@@ -44,7 +45,10 @@ def in_chunks(
     front, n_rows, paired = program.front, table.n_rows, program.paired
     if n_rows == 1 and program.one_row:
         return score(program.one_row.make(table.first_cells(front.names)), _FIRST_ROW)
-    workers = max(1, min(threads, n_rows // min(_FEWEST_ROWS_FOR_A_THREAD, size)))
+    narrow = size == _MOST_ROWS
+    fewest = _FEWEST_FOR_LIGHT_WORK if narrow and program.is_light else _FEWEST_ROWS_FOR_A_THREAD
+    workers = max(1, min(threads, n_rows // (fewest if narrow else min(fewest, size))))
+    size = _MOST_ROWS_FOR_A_THREAD if narrow and workers > 1 else size
     n_chunks = -(-n_rows // (size * workers)) * workers
     if n_chunks == 1:
         rows = slice(0, n_rows)

@@ -21,6 +21,7 @@ from tabonnx.schema import FLOAT64, INT64, TEXT, Field
 # onnxruntime computes these two cells at a time, and an odd cell by a formula that rounds
 # differently. With an even number of rows, a row's last bit does not depend on its batch.
 _PAIRED_OPERATORS = {"Exp", "Log", "Sigmoid", "Softmax", "LogSoftmax", "Tanh", "Sin", "Cos"}
+_FEW_NODES, _HEAVY = 40, {"Loop", "Scan", "TreeEnsemble", "TreeEnsembleRegressor"}
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Program:
         self._staged: dict[str, Ensemble | TermCounter] = {**cuts.ensembles, **cuts.counters}
         self._made: set[str] = set()
         self._fed: dict[str, Feed] = {}
-        self.paired = False
+        self._operators: list[str] = []
         self.stages: list[Part | Ensemble | TermCounter] = []
         self._make(outputs)
         self.ensembles = [stage for stage in self.stages if isinstance(stage, Ensemble)]
@@ -53,6 +54,9 @@ class Program:
                 by_column.setdefault(feed.column, []).append(name)
         work = {column: self._label_work(column, names) for column, names in by_column.items()}
         self.front = Front(self._fed, cuts.inputs, work)
+        self.paired = not _PAIRED_OPERATORS.isdisjoint(self._operators)
+        few_nodes = len(self._operators) <= _FEW_NODES and _HEAVY.isdisjoint(self._operators)
+        self.is_light = few_nodes and not work and all(type(s) is Part for s in self.stages)
 
     @cached_property
     def one_row(self) -> OneRow | None:
@@ -88,7 +92,7 @@ class Program:
             types = {n: self._dtype(n) for n in given if n in read}
             self.stages.append(Part(index, nodes, types, computed, self._cuts.providers))
             self._made.update(computed)
-            self.paired |= any(node.op_type in _PAIRED_OPERATORS for node in nodes)
+            self._operators += [node.op_type for node in nodes]
 
     def _dtype(self, tensor: str) -> np.dtype:
         """Between stages pass only texts and their counts, and the features and sums of trees."""

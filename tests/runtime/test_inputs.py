@@ -168,8 +168,8 @@ def test_a_cast_that_changes_a_value_is_named(column, cells):
 
 
 def test_the_first_bad_row_of_many_chunks_is_named():
-    frame = pd.concat([X] * 100, ignore_index=True)
-    frame.loc[[33_333, 39_000], "channel"] = "pigeon"
+    frame = pd.concat([X] * 250, ignore_index=True)
+    frame.loc[[33_333, 90_000], "channel"] = "pigeon"
     with pytest.raises(InputError, match=r"row 33333, value 'pigeon'.*onehotencoder-2"):
         MODEL.predict(frame)
 

@@ -44,11 +44,11 @@ def python(code, *arguments, **environment):
 )
 def test_an_answer_does_not_depend_on_engine_threads_or_batch(original):
     proto = tabonnx.convert(original, X).proto
-    many = pd.concat([X] * 90)
+    many = pd.concat([X] * 240)
     want = tabonnx.Model(proto, engine="onnxruntime", threads=1).predict_proba(X)
     for engine in ("auto", "onnxruntime", "numba"):
         model = tabonnx.Model(proto, engine=engine, threads=3)
-        np.testing.assert_array_equal(model.predict_proba(many), np.tile(want, (90, 1)))
+        np.testing.assert_array_equal(model.predict_proba(many), np.tile(want, (240, 1)))
         for rows in (1, 2, 7, 65):
             np.testing.assert_array_equal(model.predict_proba(X.tail(rows)), want[-rows:])
 

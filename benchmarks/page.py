@@ -12,7 +12,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parent.parent / "docs"
-_CHARTED = re.compile(r"\(flights\)$|^One record.*flights|^TF-IDF|^Traced")
+_CHARTED = re.compile(r"\(flights\)$|^One record.*flights|^TF-IDF.*words of|^Parquet.*rows$")
 
 
 def main(results: Path) -> None:

@@ -101,5 +101,6 @@ def _relative_errors(got: np.ndarray, want: np.ndarray) -> np.ndarray:
     sizes = np.where(np.isfinite(want), np.abs(want), 0)
     typical = np.median(sizes, axis=0) if len(sizes) else 0.0
     floor = np.maximum(typical, 0.1 * min(1.0, sizes.max(initial=0) or 1.0))
+    floor = np.maximum(floor, np.finfo(float).tiny)  # below this, floats have no digits to compare
     with np.errstate(invalid="ignore", over="ignore"):
         return np.where(got == want, 0, np.abs(got - want) / np.maximum(sizes, floor))

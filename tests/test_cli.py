@@ -18,7 +18,7 @@ from shipments import assert_scores, model, original, shipments
 from tabonnx.cli import app
 
 ROWS = shipments()
-DTYPES = ["--dtype", "zip code=str", "--dtype", "day=datetime64[us]", "--gap", ""]
+DTYPES = ["--dtype", "zip code=str", "--dtype", f"day={ROWS.day.dtype}", "--gap", ""]
 
 
 @pytest.fixture(autouse=True)

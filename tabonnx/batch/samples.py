@@ -66,6 +66,9 @@ def read_frames(
         except InputError as error:
             error.reason += f" See {reader.place(error.row or 0)}."
             raise
+        for name in frame.columns[frame.dtypes == TEXT]:
+            # pandas 2 gives None here and NaN from its readers, and scikit-learn tells them apart.
+            frame[name] = frame[name].where(frame[name].notna(), np.nan)
         yield frame.set_axis(batch.rows)
 
 

@@ -27,6 +27,7 @@ from sklearn.pipeline import make_pipeline
 
 import tabonnx
 from support import LABELS, NUMBERS, assert_same, operators, parcels, run_bare
+from tabonnx_converters.sklearn.versions import SKLEARN_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -112,6 +113,8 @@ def test_more_columns_add_no_nodes(step):
     ids=["boosting", "discretizer"],
 )
 def test_fitted_rows_that_lie_on_a_later_steps_bin_edges(step, binning):
+    if SKLEARN_VERSION < (1, 9) and isinstance(binning, pre.KBinsDiscretizer):
+        pytest.skip("older edges lie a rounding error beside a row, so these are refused")
     sample = smooth(121, 0)
     assert_same(make_pipeline(step, binning).fit(sample, Y[:121]), sample)
 

@@ -54,7 +54,8 @@ def locally_linear_embedding(model: LocallyLinearEmbedding, X: Frame) -> Value:
     _, indices = kneighbors(model.nbrs_, X, model.n_neighbors)
     rows = graph.unsqueeze(X.as_float(np.float64).matrix, 1)
     offsets = graph.take(pairwise.dense(model.nbrs_._fit_X), indices) - rows
-    gram = offsets @ graph.op("Transpose", offsets, perm=[0, 2, 1])
+    square = (None, model.n_neighbors, model.n_neighbors)
+    gram = graph.op("Einsum", offsets, offsets, equation="nij,nkj->nik", shape=square)
     trace = graph.op("ReduceSumSquare", offsets, [1, 2])
     ridge = graph.where(trace > 0, trace, 1.0) * (model.reg * np.eye(model.n_neighbors))
     weights = _solve_for_ones(gram + ridge, model.n_neighbors)

@@ -91,6 +91,7 @@ PROCESS = {
 }
 MIXTURE = {"covariance_type": ["full", "tied", "diag", "spherical"], "n_components": [3, 1]}
 BAGGING = {"n_estimators": [4], "max_features": [1.0, 3], "bootstrap_features": [False, True]}
+TEMPERATURE = {"method": ["temperature"], "cv": [2]}
 CHAIN = {"order": [None, "random"]}
 TARGET_TRANSFORMERS = [
     None,
@@ -245,7 +246,7 @@ CASES = [
         CLASSES,
         {
             "estimator": [SCALED, BAYES, MARGIN, TREE],
-            "method": ["sigmoid", "isotonic", "temperature"],
+            "method": ["sigmoid", "isotonic"],
             "ensemble": [True, False],
             "cv": [2],
         },
@@ -289,6 +290,14 @@ CASES = [
         AMOUNTS,
         {"regressor": [RIDGE], "transformer": TARGET_TRANSFORMERS},
     ),
+    # Fitting a temperature uses numeric labels as indices, and reads stray memory unless 0 to k.
+    (
+        calibration.CalibratedClassifierCV,
+        ["bool", "two words", "four words"],
+        {"estimator": [SCALED, MARGIN, TREE], "ensemble": [True, False], **TEMPERATURE},
+    ),
+    # With two classes it takes the log of 1 - p, which magnifies the last bit of a p close to 1.
+    (calibration.CalibratedClassifierCV, ["four words"], {"estimator": [BAYES], **TEMPERATURE}),
 ]
 
 

@@ -64,6 +64,11 @@ class Field:
     def dtype(self) -> np.dtype:
         return TENSOR_DTYPES[self.tensor]
 
+    @property
+    def column_names(self) -> list[str]:
+        """Its own name, or the positions of an array's columns."""
+        return [self.name] if self.width is None else [str(j) for j in range(self.width)]
+
 
 class Schema(Mapping[str, Field]):
     """The fields of a table, by column name."""

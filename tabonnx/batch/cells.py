@@ -1,9 +1,8 @@
-"""Cells that a file holds as text, read as the model's schema says."""
+"""Numbers, bools and times that a file holds as text, read as the model's schema says."""
 
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -16,8 +15,7 @@ import pyarrow.compute as pc
 from tabonnx.batch.notation import PANDAS_GAPS, Notation
 from tabonnx.batch.outputs import arrow_type
 from tabonnx.errors import DataFileError, InputError
-from tabonnx.runtime.labels import Labels
-from tabonnx.schema import Field
+from tabonnx.schema import TEXT, Field
 
 # The column, with gaps in place of its bad cells; which these are; and why.
 Parsed = tuple[pa.Array, np.ndarray | None, str]
@@ -38,9 +36,9 @@ def as_strings(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def with_decimal(notation: Notation, columns: Mapping[Field, pa.Array]) -> Notation:
     """Settle the decimal mark by the cells that show it: 12,5 does, and 1,234 does not."""
-    if notation.decimal or notation.thousands in (".", ","):
-        implied = "," if notation.thousands == "." else "."
-        return replace(notation, decimal=notation.decimal or implied)
+    if notation.stated_decimal:
+        return replace(notation, decimal=notation.stated_decimal)
+    columns = {f: text for f, text in columns.items() if f.dtype != TEXT and not f.unit}
 
     def matches(text: pa.Array, pattern: str) -> pa.Array:
         return pc.match_substring_regex(text, rf"^\s*[-+]?(?:{pattern})\s*$")
@@ -70,7 +68,7 @@ def parse(text: pa.Array, field: Field, notation: Notation) -> Parsed:
         with suppress(pa.ArrowInvalid):  # most columns are clean, and need nothing more
             return _exact(text.cast(kind), text, field), None, ""
     text = pc.utf8_trim_whitespace(text)
-    text = _without(text, pc.is_in(text, pa.array(["", *notation.gaps])))
+    text = with_gaps(text, pc.is_in(text, pa.array(["", *notation.gaps])))
     return (_times if field.unit else _numbers)(text, field, notation)
 
 
@@ -93,7 +91,7 @@ def _numbers(text: pa.Array, field: Field, notation: Notation) -> Parsed:
         )
     else:
         reason = "the model takes a number here."
-    text = _without(text, bad)
+    text = with_gaps(text, bad)
     if notation.thousands:
         text = pc.replace_substring_regex(text, group, "")
     if notation.decimal == ",":
@@ -114,7 +112,7 @@ def _times(text: pa.Array, field: Field, notation: Notation) -> Parsed:
     present = np.asarray(text.is_valid())
     # pandas would read "today" as a date, and a bare 5 as five nanoseconds.
     usable = r"\d" if field.kind == "datetime" else r"\d.*[:A-Za-z]|^P"
-    cells = _without(text, pc.invert(pc.match_substring_regex(text, usable))).to_pandas()
+    cells = with_gaps(text, pc.invert(pc.match_substring_regex(text, usable))).to_pandas()
     if field.kind == "timedelta":
         times = pd.to_timedelta(cells, errors="coerce")
         reason = "the model takes a duration here, such as '2 days 03:00:00'."
@@ -141,55 +139,5 @@ def _times(text: pa.Array, field: Field, notation: Notation) -> Parsed:
     return pa.array((times if field.zone else times.dt.tz_localize(None)).mask(bad)), bad, reason
 
 
-def _without(text: pa.Array, cells: pa.Array) -> pa.Array:
+def with_gaps(text: pa.Array, cells: pa.Array) -> pa.Array:
     return pc.if_else(cells, _NO_TEXT, text) if cells.true_count else text
-
-
-class LabelReader:
-    """Tells a text column's labels from its gaps, and finds those that fitting never saw."""
-
-    def __init__(self, labels: Labels, notation: Notation, spells_gaps: bool) -> None:
-        self.closed = labels.closed
-        self._known = pa.array(labels.known, pa.string())
-        self._empty_is_label = spells_gaps and "" in labels.known
-        gaps = [gap for gap in {"", *notation.gaps} if spells_gaps and not labels.has(gap)]
-        self._gaps = pa.array(gaps, pa.string())
-        self._spellings: dict[str, str | None] = {}
-        if labels.closed and not notation.exact_labels:
-            for label in labels.known:
-                key = _spelling(label)
-                self._spellings[key] = None if key in self._spellings else label
-
-    def read(self, text: pa.Array) -> tuple[pa.Array, int]:
-        """The column as the model takes it, and the number of cells that were respelt."""
-        text = text.fill_null("") if self._empty_is_label else text
-        if not self.closed:
-            return _without(text, pc.is_in(text, self._gaps)), 0
-        coded = text.dictionary_encode()
-        labels, codes = coded.dictionary, coded.indices
-        strangers = pc.invert(pc.is_in(labels, self._known))
-        if not strangers.true_count:
-            return coded, 0
-        meant = [self._spellings.get(_spelling(s)) or s for s in labels.filter(strangers).tolist()]
-        respelt = pc.replace_with_mask(labels, strangers, pa.array(meant, pa.string()))
-        count = pc.not_equal(respelt, labels).take(codes).true_count
-        is_gap = pc.and_(
-            pc.is_in(pc.utf8_trim_whitespace(respelt), self._gaps),
-            pc.invert(pc.is_in(respelt, self._known)),
-        )
-        codes = pc.if_else(is_gap.take(codes), pa.scalar(None, codes.type), codes)
-        return pa.DictionaryArray.from_arrays(codes, respelt, safe=False), count
-
-    def count_unseen(self, column: pa.ChunkedArray) -> int:
-        count = 0
-        for chunk in column.chunks if is_text(column.type) else ():
-            coded = chunk if pa.types.is_dictionary(chunk.type) else chunk.dictionary_encode()
-            strangers = pc.invert(pc.is_in(coded.dictionary.cast(pa.string()), self._known))
-            count += strangers.take(coded.indices).true_count if strangers.true_count else 0
-        return count
-
-
-def _spelling(label: str) -> str:
-    """The same whatever spaces, quotes or form of accents an editor has left."""
-    label = unicodedata.normalize("NFC", label).strip().strip('"')
-    return label.translate({0x2018: "'", 0x2019: "'", 0x2013: "-", 0x2014: "-"})

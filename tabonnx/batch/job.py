@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabonnx.batch.columns import as_names, match_columns
-from tabonnx.batch.formats import Batch, Reader, open_reader, rows_for
+from tabonnx.batch.formats import Batch, Request, open_reader, rows_for
 from tabonnx.batch.notation import PANDAS_GAPS, Notation
 from tabonnx.batch.scorer import Scorer, require_distinct
 from tabonnx.batch.screening import Faults, Screening, others
@@ -60,14 +60,14 @@ def score_file(
     paths = [Path(destination)] if rejects is None else [Path(destination), Path(rejects)]
     require_writable(Path(source), paths)
     scorer, keep = Scorer(model, methods), as_names(keep)
-    reader = open_reader(Path(source), notation, scorer.header, scorer.positional)
+    reader = open_reader(Path(source), notation, scorer.header, scorer.positional, keep)
     kept = match_columns(keep, reader.names)
     fields = scorer.fields(reader.names, kept)
     screening = Screening(scorer, fields, reader, notation)
     summary = Summary(columns=screening.counts)
     size = rows_for(max(8 * (len(fields) + len(kept)), scorer.model.metadata.row_bytes))
     threaded = scorer.model.threads > 1
-    batches = reader.batches(kept, fields, size, threaded)
+    batches = reader.batches(Request(kept, fields, size, threaded))
 
     percent = 0
     with open_outputs(paths, threaded) as outputs, showing_progress("Scoring", "%", 100):
@@ -80,10 +80,10 @@ def score_file(
                 scores, faults = None, {error.row: (error.column, error.reason)}
             errors = _errors(batch, faults, screening)
             if scores is None or (errors and rejects is None):
-                raise _located(errors[0], reader)
+                raise reader.located(errors[0])
             summary.rejected += len(errors)
             if errors and max_rejects is not None and summary.rejected > max_rejects:
-                last = _located(errors[max_rejects - summary.rejected], reader)
+                last = reader.located(errors[max_rejects - summary.rejected])
                 raise InputError(f"More than {max_rejects:,} rows cannot be scored. {last}")
 
             require_distinct(keep, scores.column_names)
@@ -120,11 +120,6 @@ def _errors(batch: Batch, faults: Faults, screening: Screening) -> list[InputErr
         value = None if name is None else batch.table[name][position].as_py()
         errors.append(InputError(reason, column=name, row=int(batch.rows[position]), value=value))
     return sorted(errors, key=lambda error: error.row or 0)
-
-
-def _located(error: InputError, reader: Reader) -> InputError:
-    error.reason += f" See {reader.place(error.row or 0)}."
-    return error
 
 
 def _reject_table(batch: Batch, errors: Sequence[InputError]) -> pa.Table:

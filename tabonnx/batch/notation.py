@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -39,6 +38,11 @@ class Notation:
                 f"the decimal mark: {self.thousands!r}."
             )
         try:
-            codecs.lookup(self.encoding)
-        except LookupError:
+            "".encode(self.encoding)
+        except (LookupError, UnicodeError):
             raise DataFileError(f"Unknown encoding {self.encoding!r}.") from None
+
+    @property
+    def stated_decimal(self) -> str | None:
+        """The decimal mark, if it is given or follows from the thousands mark."""
+        return self.decimal or {".": ",", ",": "."}.get(self.thousands or "")

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +13,14 @@ import pyarrow as pa
 
 from tabonnx.batch import cells
 from tabonnx.batch.columns import by_position, match_columns
-from tabonnx.batch.formats import Batch, open_reader
+from tabonnx.batch.formats import Request, open_reader
+from tabonnx.batch.labels import LabelReader
 from tabonnx.batch.notation import Notation
 from tabonnx.errors import InputError
 from tabonnx.runtime.labels import Labels
 from tabonnx.schema import TEXT, Field
+
+_OPEN = "open"  # the kind of a column whose type is left to its cells
 
 
 def read_frames(
@@ -43,47 +45,47 @@ def read_frames(
     )
     names = dict(zip(found, columns or found))
     match_columns(list(fields), list(names.values()))
-    for batch in reader.batches(found, {}, size, False):
+    for batch in reader.batches(Request(found, {}, size)):
+        if batch.broken:
+            raise reader.located(batch.broken[0])
+        table = pa.table([batch.table[name] for name in found], list(names.values()))
+        frame = table.replace_schema_metadata(reader.metadata(names)).to_pandas()
+        texts = {
+            fields.get(name, Field(name, _OPEN, "float64")): cells.as_strings(table[name])
+            for name in table.column_names
+            if reader.textual and cells.is_text(table[name].type)
+        }
         try:
-            if batch.broken:
-                raise batch.broken[0]
-            table = pa.table([batch.table[name] for name in found], list(names.values()))
-            texts = {
-                fields.get(name, Field(name, "", "float64")): cells.as_strings(table[name])
-                for name in table.column_names
-                if reader.textual and cells.is_text(table[name].type)
-            }
-            numbers = {f: text for f, text in texts.items() if f.dtype != TEXT and not f.unit}
-            notation = cells.with_decimal(notation, numbers)
-            frame = table.replace_schema_metadata(reader.metadata(names)).to_pandas()
+            notation = cells.with_decimal(notation, texts)
             for field, text in texts.items():
-                words = cells.LabelReader(
-                    labels.get(field.name, Labels()), notation, reader.spells_gaps
-                )
-                typed = _typed(text, field, notation, batch, guess=reader.spells_gaps)
-                column = words.read(text)[0].cast(pa.string()) if typed is None else typed
+                column = _typed(text, field, notation, guess=reader.spells_gaps)
+                if column is None:
+                    known = labels.get(field.name, Labels())
+                    column = LabelReader(known, notation, reader.spells_gaps).read(text)[0]
+                    column = column.cast(pa.string())
                 frame[field.name] = column.to_pandas()
         except InputError as error:
-            error.reason += f" See {reader.place(error.row or 0)}."
-            raise
+            error.row = int(batch.rows[error.row or 0])
+            raise reader.located(error) from None
         for name in frame.columns[frame.dtypes == TEXT]:
             # pandas 2 gives None here and NaN from its readers, and scikit-learn tells them apart.
             frame[name] = frame[name].where(frame[name].notna(), np.nan)
         yield frame.set_axis(batch.rows)
 
 
-def _typed(text: pa.Array, field: Field, notation: Notation, batch: Batch, guess: bool) -> Any:
-    """None for a column of text. A field of no kind is one whose type is open."""
-    if field.dtype == TEXT or not (field.kind or guess):
+def _typed(text: pa.Array, field: Field, notation: Notation, guess: bool) -> pa.Array | None:
+    """None for a column of text."""
+    stated = field.kind != _OPEN
+    if field.dtype == TEXT or not (stated or guess):
         return None
-    for kind in [field.kind] if field.kind else ["integer", "bool"]:
+    for kind in [field.kind] if stated else ["integer", "bool"]:
         column, bad, reason = cells.parse(text, replace(field, kind=kind), notation)
         if bad is None or not bad.any():
-            return _narrowed(column, text, replace(field, kind=kind), stated=bool(field.kind))
-    if not field.kind:
+            return _narrowed(column, text, replace(field, kind=kind), stated)
+    if not stated:
         return None
     row = int(np.argmax(np.asarray(bad)))
-    raise InputError(reason, column=field.name, row=int(batch.rows[row]), value=text[row].as_py())
+    raise InputError(reason, column=field.name, row=row, value=text[row].as_py())
 
 
 def _narrowed(column: pa.Array, text: pa.Array, field: Field, stated: bool) -> pa.Array:

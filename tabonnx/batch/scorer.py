@@ -44,8 +44,8 @@ class Scorer:
     @property
     def header(self) -> list[str]:
         """The names to expect above a table."""
-        if self.positional and (width := self.inputs[0].width):
-            return [str(j) for j in range(width)]
+        if self.positional:
+            return self.inputs[0].column_names
         return [field.name for field in self.inputs]
 
     def fields(self, names: Sequence[str], keep: Sequence[str]) -> dict[str, Field]:

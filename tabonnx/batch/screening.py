@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from tabonnx.batch import cells
 from tabonnx.batch.formats import Reader
+from tabonnx.batch.labels import LabelReader
 from tabonnx.batch.notation import Notation
 from tabonnx.batch.scorer import Scorer
 from tabonnx.batch.summary import Counts
@@ -35,7 +36,7 @@ class Screening:
         self.notation = notation
         self._textual = reader.textual
         self._labels = {
-            name: cells.LabelReader(scorer.labels(field), notation, reader.spells_gaps)
+            name: LabelReader(scorer.labels(field), notation, reader.spells_gaps)
             for name, field in fields.items()
             if field.dtype == TEXT
         }
@@ -52,8 +53,7 @@ class Screening:
         }
         if self.notation.decimal is None and len(raw):
             first = {f: text[:_ROWS_THAT_SETTLE_THE_DECIMAL] for f, text in written_out.items()}
-            numbers = {field: text for field, text in first.items() if not field.unit}
-            self.notation = cells.with_decimal(self.notation, numbers)
+            self.notation = cells.with_decimal(self.notation, first)
         columns: dict[str, Any] = {}
         faults: Faults = {}
         for name, field in self.fields.items():

@@ -25,9 +25,9 @@ def store_known_answers(proto: onnx.ModelProto, plan: Plan, walk: Walk) -> None:
     random = np.random.default_rng(0)
 
     def candidates(field: Field) -> np.ndarray:
-        names = [field.name] if field.width is None else map(str, range(field.width))
         columns = [
-            random.choice(_choices(field, labels.get(n), edges.get(n)), _CANDIDATES) for n in names
+            random.choice(_choices(field, labels.get(n), edges.get(n)), _CANDIDATES)
+            for n in field.column_names
         ]
         return columns[0] if field.width is None else np.column_stack(columns)
 

@@ -50,9 +50,7 @@ class Prober:
                 j: (n, by_name[n]) for j, n in enumerate(source.columns) if n in by_name
             }
         else:
-            field = inputs[0]
-            names = [field.name] if field.width is None else map(str, range(field.width))
-            self.columns = {j: (name, field) for j, name in enumerate(names)}
+            self.columns = {j: (name, inputs[0]) for j, name in enumerate(inputs[0].column_names)}
 
     def probes(
         self, labels: Mapping[str, np.ndarray], edges: Mapping[str, np.ndarray]

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
@@ -61,6 +62,7 @@ SAME = {
     "reversed, with a blank column": saved(ROWS.iloc[:, ::-1].assign(**{"": None})),
     "spaces around a label": CLEAN.replace(",EU,", ", EU ,"),
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
+    "no-break space in a label": CLEAN.replace(", est", ",\xa0est"),
     "gaps as words": saved(na_rep="NULL"),
     "numbers and bools respelt": saved(ROWS.astype({"units": float})).replace("True", "TRUE"),
 }
@@ -193,3 +195,52 @@ def test_a_label_is_not_a_gap_behind_a_text_edit(tidy, tmp_path):
     steps = make_pipeline(FunctionTransformer(tidied), OneHotEncoder(sparse_output=False)).fit(rows)
     got, _ = score(tmp_path, saved(rows, na_rep="NULL"), tabonnx.convert(steps, rows))
     np.testing.assert_array_equal(got, steps.transform(rows))
+
+
+@pytest.fixture(scope="module")
+def gaps_as_zero():
+    """A model of an array, which hands its three columns back."""
+    array = np.array([[1.5, 2, 3], [4, np.nan, 6]])
+    return tabonnx.convert(SimpleImputer(strategy="constant").fit(array), array)
+
+
+@pytest.mark.parametrize(
+    ("line", "rows", "options"),
+    [
+        ("1.5;2;3", [[1.5, 2, 3]], {}),
+        ("1;NA;3", [[1, 0, 3]], {}),
+        ("NA;NA;NA", [[0, 0, 0]], {}),
+        ("+1;1e3;nan", [[1, 1000, 0]], {}),
+        ("1;-;-", [[1, 0, 0]], {"gaps": "-"}),
+        ("1,000.5;2;3", [[1000.5, 2, 3]], {"thousands": ","}),
+        ("a;b;c", [], {}),
+        ("a;b;2020", [], {}),
+    ],
+)
+def test_a_first_row_of_values_is_not_a_header(line, rows, options, gaps_as_zero, tmp_path):
+    got, _ = score(tmp_path, f"{line}\n4;5;6\n7;8;9\n", gaps_as_zero, **options)
+    assert got.to_numpy().tolist() == [*rows, [4, 5, 6], [7, 8, 9]]
+
+
+def test_a_first_row_with_a_bad_cell_is_not_a_header(gaps_as_zero, tmp_path):
+    with pytest.raises(tabonnx.InputError, match="row 0, value 'x'"):
+        score(tmp_path, "1,x,3\n4,5,6\n7,8,9\n", gaps_as_zero)
+
+
+def test_a_kept_column_marks_a_header_of_numbers(gaps_as_zero, tmp_path):
+    got, _ = score(tmp_path, "id,400,410.5,420\n1,4,5,6\n", gaps_as_zero, keep="id")
+    assert got.to_numpy().tolist() == [["1", 4, 5, 6]]
+
+
+def test_a_row_is_not_the_header_of_numbered_columns(tmp_path):
+    rows = pd.DataFrame([[4.0, 5.0], [1.0, 0.0], [6.0, 7.0]])
+    identity = tabonnx.convert(FunctionTransformer().fit(rows), rows)
+    with pytest.raises(tabonnx.InputError, match="no such column"):
+        score(tmp_path, "4,5\n1,0\n6,7\n", identity)
+    np.testing.assert_array_equal(score(tmp_path, f"Title\n{saved(rows)}", identity)[0], rows)
+
+
+def test_a_json_number_has_a_point_in_any_notation(gaps_as_zero, tmp_path):
+    (tmp_path / "in.jsonl").write_text('{"a": 1.234, "b": "1.234,5", "c": 3}\n\n')
+    tabonnx.score_file(gaps_as_zero, tmp_path / "in.jsonl", tmp_path / "o.arrow", thousands=".")
+    assert pd.read_feather(tmp_path / "o.arrow").to_numpy().tolist() == [[1.234, 1234.5, 3]]

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabonnx.batch.formats import base
-from tabonnx.batch.formats.base import Batch, Source, regrouped
+from tabonnx.batch.formats.base import Batch, Request, SourceFile, regrouped
 
 _FILE_MAGIC = b"ARROW1"
 
 
 class Reader(base.Reader):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         super().__init__(source)
         with pa.OSFile(str(self.path)) as raw:
             self._is_file = raw.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC
@@ -23,11 +23,10 @@ class Reader(base.Reader):
             schema = (pa.ipc.open_file if self._is_file else pa.ipc.open_stream)(raw).schema
         self.names, self.pandas_columns = schema.names, base.pandas_columns(schema)
 
-    def _batches(
-        self, names: list[str], kept: Sequence[str], size: int, threaded: bool
-    ) -> Iterator[Batch]:
+    def _batches(self, request: Request) -> Iterator[Batch]:
+        names = request.names
         wanted = sorted(map(self.names.index, names))
-        options = pa.ipc.IpcReadOptions(included_fields=wanted, use_threads=threaded)
+        options = pa.ipc.IpcReadOptions(included_fields=wanted, use_threads=request.threaded)
         with pa.OSFile(str(self.path)) as raw:
             share, done = 0.0, 0
             file = (pa.ipc.open_file if self._is_file else pa.ipc.open_stream)(raw, options=options)
@@ -42,7 +41,7 @@ class Reader(base.Reader):
                     share = (i + 1) / count if count else raw.tell() / raw.size()
                     yield batch.cast(schema)
 
-            for table in regrouped(stored(), schema, size):
+            for table in regrouped(stored(), schema, request.size):
                 done += len(table)
                 yield Batch(table.select(names), np.arange(done - len(table), done), share)
 

@@ -26,12 +26,13 @@ _FILE_ERRORS = (OSError, EOFError, UnicodeError, pa.ArrowException)
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     path: Path
     compression: str | None
     notation: Notation
-    header: Sequence[str]
-    positional: bool
+    header: Sequence[str]  # the names to look for
+    positional: bool  # the model goes by the columns' order, so the file may have no names
+    kept: Sequence[str]  # other names that a header would have
 
     @contextmanager
     def opened(self) -> Iterator[tuple[pa.NativeFile, pa.NativeFile]]:
@@ -43,6 +44,20 @@ class Source:
         """With any kind of line end, and without a byte-order mark."""
         encoding = codecs.lookup(self.notation.encoding).name
         return io.TextIOWrapper(content, "utf-8-sig" if encoding == "utf-8" else encoding)
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to read from a file."""
+
+    kept: Sequence[str]  # columns that must have the file's own type
+    fields: Mapping[str, Field]  # columns for the model, which may come as text
+    size: int  # about the most rows in a batch
+    threaded: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.kept, *self.fields]))
 
 
 @dataclass(frozen=True)
@@ -59,26 +74,26 @@ class Reader(ABC):
     spells_gaps = False  # it has no null, so a gap in a text column is a word such as NA
     names: list[str]
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         self.source = source
         self.path = source.path
         self.pandas_columns: list[dict[str, Any]] = []
 
-    def batches(
-        self, kept: Sequence[str], fields: Mapping[str, Field], size: int, threaded: bool
-    ) -> Iterator[Batch]:
-        """At least one, even of no rows, and each of about `size` rows at most."""
+    def batches(self, request: Request) -> Iterator[Batch]:
+        """At least one, even of no rows."""
         with file_errors("read", self.path):
-            yield from self._batches(list(dict.fromkeys([*kept, *fields])), kept, size, threaded)
+            yield from self._batches(request)
 
     @abstractmethod
-    def _batches(
-        self, names: list[str], kept: Sequence[str], size: int, threaded: bool
-    ) -> Iterator[Batch]:
-        """The columns `names`; those that are `kept` must have the file's own type."""
+    def _batches(self, request: Request) -> Iterator[Batch]: ...
 
     def place(self, row: int) -> str:
         return str(self.path)
+
+    def located(self, error: InputError) -> InputError:
+        """The error, which now also says where in the file its row is."""
+        error.reason += f" See {self.place(error.row or 0)}."
+        return error
 
     def metadata(self, renamed: Mapping[str, str]) -> dict[str, str] | None:
         """What pandas needs to give kept columns, such as nullable integers, their dtype back."""

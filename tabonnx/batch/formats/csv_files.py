@@ -1,16 +1,13 @@
-"""CSV. DuckDB finds the separator, and Arrow splits the rows; every cell is read as text."""
+"""CSV. Arrow splits the rows, and every cell is read as text."""
 
 from __future__ import annotations
 
 import csv
 import io
-import re
-import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,25 +16,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from tabonnx.batch.columns import folded
-from tabonnx.batch.formats import base, database
-from tabonnx.batch.formats.base import Batch, Source, regrouped
+from tabonnx.batch.formats import base
+from tabonnx.batch.formats.base import Batch, Request, SourceFile, regrouped
+from tabonnx.batch.formats.csv_layout import layout_of
 from tabonnx.errors import DataFileError, InputError
 
 _BLOCK_BYTES = 1 << 20  # also the longest row
 _LINES_SEARCHED = 200
 _MOST_RAGGED_LINES_HELD = 400_000
-_SNIFF = """
-    SELECT Delimiter, HasHeader FROM sniff_csv(
-        ?, quote = '"', escape = '"', comment = '', strict_mode = false, ignore_errors = true
-    )
-"""
 
 
 class Reader(base.Reader):
     textual = spells_gaps = True
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         super().__init__(source)
         with self._text() as text:
             lines = [text.readline(_BLOCK_BYTES) for _ in range(_LINES_SEARCHED)]
@@ -45,27 +37,13 @@ class Reader(base.Reader):
             raise DataFileError(f"Cannot read {self.path}: the file is empty.")
         if "\0" in lines[0]:
             raise UnicodeError
-        sniffed, has_header = _sniff(lines, source.header)
-        self.separator = source.notation.separator or sniffed
-        line = _header_line(lines, self.separator, source.header, source.positional)
-        top = next(i for i, text in enumerate(lines) if text.strip()) if line is None else line
-        records = csv.reader(lines[top:], delimiter=self.separator)
-        first = next(records)
-        # To the sniffer, numbers with decimal commas are text, and so could be names.
-        has_header &= not any(re.fullmatch(r"\s*[-+]?\d*,\d+\s*", cell) for cell in first)
-        if line is None and source.positional and not has_header:
-            self.names, self._skipped = [str(j) for j in range(len(first))], top
-        else:
-            self.names, self._skipped = first, top + records.line_num
-        # Where the header has a space after each separator, so have the rows.
-        self._spaced = len(first) > 1 and all(name.startswith(" ") for name in first[1:])
-        if self._spaced:
-            self.names = [name.strip().strip('"') for name in self.names]
+        layout = layout_of(lines, source)
+        self.names, self.separator = layout.names, layout.separator
+        self._skipped, self._spaced = layout.skipped, layout.spaced
         self._has_rows = any(lines[self._skipped :]) or self._skipped == len(lines)
 
-    def _batches(
-        self, names: list[str], kept: Sequence[str], size: int, threaded: bool
-    ) -> Iterator[Batch]:
+    def _batches(self, request: Request) -> Iterator[Batch]:
+        names = request.names
         positions = [self.names.index(name) for name in names]
         # The others are not decoded, but they tell an empty row from a row of gaps.
         schema = pa.schema(
@@ -75,7 +53,7 @@ class Reader(base.Reader):
         with self.source.opened() as (raw, content):
             blocks = self._blocks(content, schema, ragged) if self._has_rows else ()
             done, last = 0, None
-            for table in regrouped(blocks, schema, size):
+            for table in regrouped(blocks, schema, request.size):
                 rows, lines = self._number(done, len(table), ragged)
                 done += len(rows) + len(lines)
                 last = (rows[-1], table.column(-1)[-1:].cast(pa.binary())) if len(table) else last
@@ -190,42 +168,6 @@ class Reader(base.Reader):
         with self._text() as text:
             if not deque(filter(str.strip, text), 1)[0].rstrip().endswith('"'):
                 raise DataFileError(f"Cannot read {self.place(row)}: a quote is never closed.")
-
-
-def _sniff(lines: Sequence[str], header: Sequence[str]) -> tuple[str, bool]:
-    """The separator, and whether the first line looks like a header."""
-    keys = [_words(name) for name in header if not name.isdigit()]
-    mentions = [sum(key in line for key in keys) for line in map(_words, lines)]
-    if max(mentions):  # the header alone, since titles and broken rows mislead the sniffer
-        lines = [lines[mentions.index(max(mentions))]]
-    with tempfile.TemporaryDirectory() as folder, database.as_os_errors():
-        head = Path(folder, "head.csv")
-        head.write_text("".join(line for line in lines if line.strip()), "utf-8")
-        ((separator, has_header),) = database.connect().execute(_SNIFF, [str(head)]).fetchall()
-    return separator, has_header
-
-
-def _words(text: str) -> str:
-    return re.sub(r"[\W_]+", " ", f" {folded(text)} ")
-
-
-def _header_line(
-    lines: Sequence[str], separator: str, header: Sequence[str], positional: bool
-) -> int | None:
-    """The first line that names the most of the model's columns."""
-    keys = [folded(name) for name in header]
-    cells = [[folded(cell).strip('"') for cell in _split(line, separator)] for line in lines]
-    if positional:  # only the numbers that pandas writes above an array, and only at the top
-        return 0 if [cell for cell in cells[0] if cell in keys] == keys else None
-    counts = [len(set(keys).intersection(line)) for line in cells]
-    return counts.index(max(counts)) if max(counts) else None
-
-
-def _split(line: str, separator: str) -> list[str]:
-    try:
-        return next(csv.reader([line], delimiter=separator), [])
-    except csv.Error:  # a cell over the module's limit is no column name
-        return []
 
 
 def _filled(table: pa.Table) -> np.ndarray | None:

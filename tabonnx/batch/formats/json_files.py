@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabonnx.batch.formats import base, database
-from tabonnx.batch.formats.base import Batch, Source
+from tabonnx.batch.formats.base import Batch, Request, SourceFile
 from tabonnx.errors import DataFileError, InputError
+from tabonnx.schema import Field
 
 _BLOCK_CHARACTERS = 4 << 20
 _IS_RECORD = "json_valid(line) AND starts_with(ltrim(line, ' \t'), '{')"
@@ -28,10 +29,9 @@ class Reader(base.Reader):
 
     textual = True
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         super().__init__(source)
         self._database = database.connect()
-        self._types: dict[str, Any] = {}
         failures: list[Exception] = []
 
         def surveyed() -> Iterator[pa.RecordBatch]:
@@ -55,27 +55,32 @@ class Reader(base.Reader):
         self._types = _widened(types, long_integers)
         self.names = list(types)
 
-    def _batches(
-        self, names: list[str], kept: Sequence[str], size: int, threaded: bool
-    ) -> Iterator[Batch]:
+    def _batches(self, request: Request) -> Iterator[Batch]:
+        names = request.names
         pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
         parameters: dict[str, Any] = {"pointers": pointers}
         selected = []
         for j, name in enumerate(names, 1):
-            kind = self._types[name] if name in kept else "VARCHAR"
-            if kind == "VARCHAR":
+            kind = self._types[name] if name in request.kept else "VARCHAR"
+            if kind == "VARCHAR" and self._takes_decimal_commas(request.fields.get(name)):
+                # A JSON number has a point, however the numbers that are in quotes are written.
+                is_number = f"json_type(line, $pointers)[{j}] = 'DOUBLE'"
+                selected.append(
+                    f"CASE WHEN {is_number} THEN replace(cells[{j}], '.', ',') ELSE cells[{j}] END"
+                )
+            elif kind == "VARCHAR":
                 selected.append(f"cells[{j}]")
             else:
                 selected.append(f"json_transform(cells[{j}], $type_{j})")
                 parameters[f"type_{j}"] = json.dumps(kind)
         query = f"""
             SELECT {", ".join(selected)}, cells IS NOT NULL FROM (
-                SELECT CASE WHEN {_IS_RECORD} THEN json_extract_string(line, $pointers) END AS cells
-                FROM lines
+                SELECT line, json_extract_string(line, $pointers) AS cells
+                FROM (SELECT CASE WHEN {_IS_RECORD} THEN line END AS line FROM lines)
             )
         """
         done = 0
-        for lines, share in self._blocks(size):
+        for lines, share in self._blocks(request.size):
             with database.as_os_errors():
                 self._database.register("lines", pa.table({"line": lines}))
                 table = pa.table(self._database.sql(query, params=parameters))
@@ -93,6 +98,10 @@ class Reader(base.Reader):
 
     def place(self, row: int) -> str:
         return f"line {row + 1} of {self.path}"
+
+    def _takes_decimal_commas(self, field: Field | None) -> bool:
+        is_number = field is not None and field.kind in ("float", "integer")
+        return is_number and self.source.notation.stated_decimal == ","
 
     def _blocks(self, size: int) -> Iterator[tuple[pa.Array, float]]:
         with self.source.opened() as (raw, content):

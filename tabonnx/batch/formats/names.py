@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tabonnx.batch.formats.base import Reader, Source, file_errors
+from tabonnx.batch.formats.base import Reader, SourceFile, file_errors
 from tabonnx.batch.notation import Notation
 from tabonnx.errors import DataFileError
 
@@ -46,12 +46,19 @@ def format_of(path: Path) -> Format:
     )
 
 
-def open_reader(path: Path, notation: Notation, header: Sequence[str], positional: bool) -> Reader:
-    """`header` is the names to look for; a `positional` model does not need them."""
+def open_reader(
+    path: Path,
+    notation: Notation,
+    header: Sequence[str],
+    positional: bool,
+    kept: Sequence[str] = (),
+) -> Reader:
     with file_errors("read", path):
         kind = Format(".parquet") if path.is_dir() else format_of(path)
         if path.exists() and not (path.is_dir() or path.is_file()):
             raise DataFileError(f"Cannot read {path}: it is not a plain file or a folder.")
         if not path.stat().st_size and path.is_file():
             raise DataFileError(f"Cannot read {path}: the file is empty.")
-        return kind.module.Reader(Source(path, kind.compression, notation, header, positional))
+        return kind.module.Reader(
+            SourceFile(path, kind.compression, notation, header, positional, kept)
+        )

@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 
 from tabonnx.batch.cells import is_text
 from tabonnx.batch.formats import base
-from tabonnx.batch.formats.base import BATCH_BYTES, Batch, Source, file_errors
+from tabonnx.batch.formats.base import BATCH_BYTES, Batch, Request, SourceFile, file_errors
 from tabonnx.errors import DataFileError
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -36,16 +36,15 @@ class Part:
         for name in self.keys:
             self.schema = self.schema.append(pa.field(name, pa.string()))
 
-    def tables(
-        self, names: Sequence[str], kept: Sequence[str], size: int, threaded: bool
-    ) -> Iterator[pa.Table]:
+    def tables(self, request: Request) -> Iterator[pa.Table]:
+        names, kept = request.names, request.kept
         stored = [name for name in names if name not in self.keys]
         # Labels are looked up once for a whole column chunk, rather than once for each row.
         coded = [n for n in stored if n not in kept and is_text(self.schema.field(n).type)]
         options = {"read_dictionary": coded, "pre_buffer": False, "buffer_size": 1 << 16}
         with file_errors("read", self.path), pq.ParquetFile(self.path, **options) as file:
-            size = min(size, self._rows_that_fit(file, stored))
-            for batch in file.iter_batches(size, columns=stored, use_threads=threaded):
+            size = min(request.size, self._rows_that_fit(file, stored))
+            for batch in file.iter_batches(size, columns=stored, use_threads=request.threaded):
                 table = pa.Table.from_batches([batch])
                 for name in self.keys.keys() & names:
                     cell = pa.scalar(self.keys[name], pa.string())
@@ -61,7 +60,7 @@ class Part:
 
 
 class Reader(base.Reader):
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         super().__init__(source)
         paths = _files_under(self.path) if self.path.is_dir() else [self.path]
         if not paths:
@@ -70,9 +69,8 @@ class Reader(base.Reader):
         self.names = self.parts[0].schema.names
         self.pandas_columns = base.pandas_columns(self.parts[0].schema)
 
-    def _batches(
-        self, names: list[str], kept: Sequence[str], size: int, threaded: bool
-    ) -> Iterator[Batch]:
+    def _batches(self, request: Request) -> Iterator[Batch]:
+        names, kept = request.names, request.kept
         for part in self.parts:
             if absent := [name for name in names if part.schema.names.count(name) != 1]:
                 raise DataFileError(f"Cannot read {part.path}: it has no column {absent[0]!r}.")
@@ -84,7 +82,7 @@ class Reader(base.Reader):
         if not total:
             yield Batch(self.parts[0].schema.empty_table().select(names), np.arange(0), 1.0)
         for part in self.parts:
-            for table in part.tables(names, kept, size, threaded) if part.n_rows else ():
+            for table in part.tables(request) if part.n_rows else ():
                 for j, field in enumerate(types):
                     table = table.set_column(j, field.name, table.column(j).cast(field.type))
                 done += len(table)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from tabonnx.graph import quirks
 from tabonnx.graph.checks import Check, necessary
 from tabonnx.graph.functions import concat
 from tabonnx.graph.stacking import stack
-from tabonnx.graph.values import IR_VERSION, OPSETS, Value, element_type, op
+from tabonnx.graph.values import IR_VERSION, OPSETS, Value, ancestry, element_type, op, operands_of
 from tabonnx.metadata import Rejection, Rule
 from tabonnx.schema import INT64, TEXT
 
@@ -69,27 +69,6 @@ def nodes_between(inputs: Mapping[str, Value], outputs: Mapping[str, Value]) -> 
     return _Writer(inputs, outputs).graph
 
 
-def ancestry(
-    roots: Iterable[Value], operands: Callable[[Value], Iterable[Value | None]] | None = None
-) -> Iterator[Value]:
-    """`roots` and all that they are made from, each once and after its operands."""
-    seen: set[bytes] = set()
-    pending = [(value, False) for value in reversed(list(roots))]
-    while pending:
-        value, ready = pending.pop()
-        if ready:
-            yield value
-        elif value.key not in seen:
-            seen.add(value.key)
-            pending.append((value, True))
-            made_from = list((operands or _operands)(value))
-            pending += [(operand, False) for operand in made_from[::-1] if operand is not None]
-
-
-def _operands(value: Value) -> Iterable[Value | None]:
-    return () if value.node.op_type == "Input" else value.node.inputs
-
-
 def _choose_inputs(outputs: Iterable[Value], candidates: Sequence[Value]) -> dict[str, Value]:
     chosen: dict[str, Value] = {}
     for value in ancestry(outputs):
@@ -140,7 +119,7 @@ class _Writer:
         else:
             stand_in = quirks.rewrite(value)
         if stand_in is None:
-            return _operands(value)
+            return operands_of(value)
         self.stand_ins[value.key] = stand_in
         return [stand_in]
 
@@ -185,7 +164,7 @@ class _Writer:
         worked: set[bytes] = set()
         marked = {value.key: value for value in ends}
         for value in ancestry(ends):
-            operands = [operand for operand in _operands(value) if operand is not None]
+            operands = [operand for operand in operands_of(value) if operand is not None]
             if len(value.sources) != 1:
                 marked.update({operand.key: operand for operand in operands})
             elif value.sources <= texts and any(

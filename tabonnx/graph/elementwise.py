@@ -92,7 +92,7 @@ def choose(selector: Value | None, table: np.ndarray) -> Value:
         return selector
     elif table.dtype == BOOL:
         chosen = unfolded("Not", selector, dtype=BOOL)
-    elif table.tolist() == [0, 1]:
+    elif table.tolist() == [0, 1] and not np.signbit(table[0]):
         chosen = unfolded("Cast", selector, dtype=table.dtype, to=element_type(table.dtype))
     else:
         off, on = (constant(entry, table.dtype) for entry in table)
@@ -232,6 +232,8 @@ def _common_tables(
 
 
 def _is_uniform(table: np.ndarray) -> bool:
+    if table.dtype.kind == "f" and np.signbit(table).any() != np.signbit(table).all():
+        return False  # 0.0 and -0.0 are equal, but not as divisors
     return bool((table == table.flat[0]).all())
 
 

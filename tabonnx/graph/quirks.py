@@ -9,12 +9,19 @@ import numpy as np
 from tabonnx.graph.elementwise import unfolded
 from tabonnx.graph.forest import Forest
 from tabonnx.graph.functions import unsqueeze
-from tabonnx.graph.values import Value, constant, op
-from tabonnx.schema import FLOAT64, INT64
+from tabonnx.graph.values import Value, ancestry, constant, op, remade
+from tabonnx.schema import BOOL, FLOAT64, INT64
 
 # A set whose members all lie in 0..30 becomes a chain of equality tests, and such chains are
 # merged wrongly. This extra member keeps every set on the other code path.
 NEVER_A_CODE = -99
+# The operand in which the sign of a zero decides between the two infinities.
+_SHOWS_SIGN_OF_ZERO = {"Div": 1, "Pow": 0}
+_PASSES_SIGN_OF_ZERO = {
+    *("Add", "Sub", "Mul", "Div", "Mod", "Pow", "Neg", "Max", "Min", "Sqrt", "Sin", "Tanh"),
+    *("Floor", "Ceil", "Round", "Cast", "Where"),
+    *("Concat", "Gather", "Reshape", "Transpose", "Unsqueeze"),
+}
 
 
 def rewrite(value: Value) -> Value | None:
@@ -22,6 +29,8 @@ def rewrite(value: Value) -> Value | None:
     op_type = value.node.op_type
     if op_type == "MatMul" and value.dtype.kind == "f":
         return _as_gemm(value)
+    if op_type in _SHOWS_SIGN_OF_ZERO and (signed := _with_signed_zeros(value)) is not value:
+        return signed
     if op_type == "Cos" and value.dtype == FLOAT64:  # no float64 kernel up to 1.27 at least
         half = unfolded("Sin", value.operand(0) * 0.5, dtype=FLOAT64)
         return 1.0 - 2.0 * half * half
@@ -55,6 +64,59 @@ def _as_gemm(product: Value) -> Value | None:
     if len(left.shape) == 1:
         return op("Squeeze", unsqueeze(left, 0) @ right, [-2])
     return op("Gemm", left, right) if len(left.shape) == len(right.shape) == 2 else None
+
+
+def _with_signed_zeros(value: Value) -> Value:
+    """Where turns -0.0 from its true branch into 0.0. Avoiding that takes longer, so it is done
+    only on the way to a divisor or to the base of a negative power."""
+    op_type = value.node.op_type
+    if op_type == "Pow" and (_single_number(value.operand(1)) or -1) > 0:
+        return value
+    redone: dict[bytes, Value] = {}
+    for old in ancestry([value.operand(_SHOWS_SIGN_OF_ZERO[op_type])], _sources_of_sign):
+        if _sources_of_sign(old):
+            new = remade(old, redone)
+            new = _signed_where(new) if new.node.op_type == "Where" else new
+            if new.key != old.key:
+                redone[old.key] = new
+    return remade(value, redone)
+
+
+def _sources_of_sign(value: Value) -> list[Value]:
+    """The operands whose -0.0 can come out as a zero of `value`."""
+    op_type = value.node.op_type
+    if op_type not in _PASSES_SIGN_OF_ZERO or value.dtype.kind != "f":
+        return []
+    operands = [v for v in value.node.inputs if v is not None and v.dtype.kind == "f"]
+    if op_type in ("Add", "Sub") and any(v.array is not None and v.array.all() for v in operands):
+        return []
+    return operands[:1] if op_type in ("Div", "Mod", "Pow") else operands
+
+
+def _signed_where(choice: Value) -> Value:
+    """With whatever may be -0.0 in a false branch."""
+    condition, on, off = map(choice.operand, range(3))
+    while condition.node.op_type == "Not":  # the optimiser drops it and swaps the branches
+        condition, on, off = condition.operand(0), off, on
+    if not _may_be_negative_zero(on):
+        return choice
+    opposite = unfolded("Xor", condition, constant(True), dtype=BOOL)
+    if not _may_be_negative_zero(off):
+        return unfolded("Where", opposite, off, on, dtype=choice.dtype)
+    one = constant(1, choice.dtype)
+    factors = (
+        unfolded("Where", elsewhere, one, branch, dtype=choice.dtype)
+        for elsewhere, branch in ((opposite, on), (condition, off))
+    )
+    return unfolded("Mul", *factors, dtype=choice.dtype)
+
+
+def _may_be_negative_zero(value: Value) -> bool:
+    if value.array is not None:
+        return bool(np.signbit(value.array[value.array == 0]).any())
+    if value.node.op_type in _PASSES_SIGN_OF_ZERO:
+        return bool(_sources_of_sign(value))
+    return value.node.op_type not in ("Abs", "Exp")
 
 
 def _safe_integer_division(left: Value, right: Value) -> Value | None:

@@ -7,7 +7,7 @@ that nobody uses costs nothing, and two values made the same way are written onc
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
@@ -259,22 +259,42 @@ def inline(
     return [Value(node, dtype, shape, i) for i, (dtype, shape) in enumerate(types)]
 
 
+def operands_of(value: Value) -> Iterable[Value | None]:
+    return () if value.node.op_type == "Input" else value.node.inputs
+
+
+def ancestry(
+    roots: Iterable[Value], operands: Callable[[Value], Iterable[Value | None]] = operands_of
+) -> Iterator[Value]:
+    """`roots` and all that they are made from, each once and after its operands."""
+    seen: set[bytes] = set()
+    pending = [(value, False) for value in reversed(list(roots))]
+    while pending:
+        value, ready = pending.pop()
+        if ready:
+            yield value
+        elif value.key not in seen:
+            seen.add(value.key)
+            pending.append((value, True))
+            made_from = list(operands(value))
+            pending += [(operand, False) for operand in made_from[::-1] if operand is not None]
+
+
+def remade(value: Value, replacements: Mapping[bytes, Value]) -> Value:
+    """The same operator, with other operands in place of those that have these keys."""
+    if not any(old is not None and old.key in replacements for old in value.node.inputs):
+        return value
+    inputs = [None if old is None else replacements.get(old.key, old) for old in value.node.inputs]
+    return Value(replace(value.node, inputs=tuple(inputs)), value.dtype, value.shape, value.index)
+
+
 def exactly(value: Value) -> Value:
     """`value` without the shortcuts that change its last digits, as a threshold needs it."""
     redone: dict[bytes, Value] = {}
-
-    def redo(old: Value) -> Value:
-        if not old.exact and not old.approximate:
-            return old
-        if old.key not in redone and old.exact:
-            redone[old.key] = old.exact()
-        elif old.key not in redone:
-            inputs = tuple(None if one is None else redo(one) for one in old.node.inputs)
-            node = replace(old.node, inputs=inputs)
-            redone[old.key] = Value(node, old.dtype, old.shape, old.index)
-        return redone[old.key]
-
-    return redo(value)
+    for old in ancestry([value], lambda v: v.node.inputs if v.approximate and not v.exact else ()):
+        if old.exact or old.approximate:
+            redone[old.key] = old.exact() if old.exact else remade(old, redone)
+    return redone.get(value.key, value)
 
 
 def element_type(dtype: Any) -> int:

@@ -10,10 +10,9 @@ from onnx import TensorProto, helper, numpy_helper
 
 from tabonnx import graph
 from tabonnx.errors import ConversionError
-from tabonnx.graph.build import ancestry
 from tabonnx.graph.checks import Check, collecting
 from tabonnx.graph.elementwise import OPERATORS
-from tabonnx.graph.values import Value
+from tabonnx.graph.values import Value, ancestry
 from tabonnx.schema import FLOAT32, FLOAT64, INT32, INT64, MISSING, MISSING_INTEGER
 from tabonnx.targets.rewriting import graphs_in, set_nodes, tensor_types
 

@@ -13,9 +13,8 @@ from dataclasses import dataclass, field
 from tabonnx import graph
 from tabonnx.frame import Frame
 from tabonnx.graph import Value
-from tabonnx.graph.build import ancestry
 from tabonnx.graph.checks import Check, collected
-from tabonnx.graph.values import Node
+from tabonnx.graph.values import Node, ancestry
 from tabonnx.trace.refusals import location, refuse, refuse_batch
 
 MOST_GUARDS = 100

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from tabonnx.graph import Value, known
-from tabonnx.graph.build import ancestry
 from tabonnx.graph.checks import carried
 from tabonnx.graph.stacking import origin
+from tabonnx.graph.values import ancestry
 
 _COMPARISONS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
 _INVERSES = {"Add": np.subtract, "Sub": np.add, "Mul": np.divide, "Div": np.multiply}

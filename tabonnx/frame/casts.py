@@ -11,10 +11,9 @@ import pandas as pd
 from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.frame.column import Column
-from tabonnx.frame.integers import is_exact, without_negative_zero, wrapped
+from tabonnx.frame.integers import is_exact, whole_part, wrapped
 from tabonnx.frame.mapping import codes_of, from_codes
 from tabonnx.frame.numeric import bools, floats, is_nullable, truth
-from tabonnx.frame.rounding import truncate
 from tabonnx.schema import FLOAT32, FLOAT64, MISSING_INTEGER
 
 
@@ -48,7 +47,7 @@ def to_number(column: Column, dtype: Any, style: str = "pandas") -> Column:
     graph.reject(
         unfit, "the value is missing or infinite, and is cast to an integer", original_raises=raises
     )
-    whole = x if column.kind == "bool" else without_negative_zero(truncate(x))
+    whole = x if column.kind == "bool" else whole_part(x)
     if nullable and column.kind == "float" and not is_nullable(column):
         graph.reject(abs(x - whole) > 0, "a fraction cannot be a nullable integer")
     if column.kind == "float" or nullable or plain == np.uint64:

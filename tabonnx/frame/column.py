@@ -185,8 +185,7 @@ def cell_of(label: Any, field: Field, dtype: np.dtype) -> Any:
         return str(label) if isinstance(label, str) else _NO_MATCH
     if field.unit:
         try:
-            time = pd.Timestamp(label) if field.kind == "datetime" else pd.Timedelta(label)
-            return int(time.as_unit(field.unit, round_ok=False).asm8.view(INT64))
+            return int(as_time(label, field).as_unit(field.unit, round_ok=False).asm8.view(INT64))
         except (ValueError, TypeError):
             return _NO_MATCH
     number = label.item() if isinstance(label, np.generic) else label
@@ -197,6 +196,18 @@ def cell_of(label: Any, field: Field, dtype: np.dtype) -> Any:
     with np.errstate(over="ignore"):
         cell = dtype.type(number).item()
     return cell if cell == number else _NO_MATCH
+
+
+def as_time(label: Any, field: Field) -> pd.Timestamp | pd.Timedelta:
+    """A constant as pandas reads it beside a column of times: by default, in the column's zone."""
+    if field.kind == "timedelta":
+        return pd.Timedelta(label)
+    time = pd.Timestamp(label)
+    return time.tz_localize(field.zone) if time.tz is None else time
+
+
+def reads_clock(text: str) -> bool:
+    return text.strip().lower() in ("now", "today")
 
 
 def dtype_of(field: Field) -> Any:

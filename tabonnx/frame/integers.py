@@ -78,6 +78,11 @@ def without_negative_zero(value: Value) -> Value:
     return 0.0 - (0.0 - value)
 
 
+def whole_part(x: Value) -> Value:
+    """The integer that a cast makes of a float, still as a float."""
+    return without_negative_zero(graph.apply("Floor", abs(x)) * graph.apply("Sign", x))
+
+
 def _bound(value: Value, depth: int = 12) -> float:
     """No magnitude in `value` is above this."""
     table = value.choices[1] if value.choices else value.array

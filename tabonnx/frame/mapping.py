@@ -15,7 +15,7 @@ import pandas as pd
 from tabonnx import graph
 from tabonnx.errors import ConversionError, SchemaError
 from tabonnx.frame.choosing import where, with_gaps
-from tabonnx.frame.column import Column, is_gap
+from tabonnx.frame.column import Column, as_time, is_gap, reads_clock
 from tabonnx.frame.numeric import compare, floats, is_number, truth
 from tabonnx.graph import Value
 from tabonnx.schema import INT64, MISSING_INTEGER, MISSING_TEXT
@@ -84,6 +84,17 @@ def is_in(column: Column, labels: Sequence[Any]) -> Value:
 
 def _strong(number: Any) -> Any:
     return np.float64(number) if isinstance(number, float) else number
+
+
+def read_for(column: Column, label: Any) -> Any:
+    """In a column of times, `replace` takes a text for the time that it spells, if any."""
+    if not isinstance(label, str) or not column.field.unit or reads_clock(label):
+        return label
+    try:
+        time = as_time(label, column.field)
+    except ValueError:
+        return label
+    return label if time is pd.NaT else time
 
 
 def substitute(column: Column, olds: Sequence[Any], news: Sequence[Any]) -> Column:

@@ -97,10 +97,10 @@ def extreme(columns: Sequence[Any], largest: bool, skipna: bool = True) -> Colum
 
 def position_of_extreme(columns: Columns, largest: bool, skipna: bool = True) -> Value:
     """The first such position. Without `skipna` a NaN wins, as in NumPy."""
-    best = floats(extreme(columns, largest, skipna))
+    best = extreme(columns, largest, skipna)
     position = graph.full(0)
     for i, column in reversed(list(enumerate(columns))):
-        hit = floats(column) == best
+        hit = truth(compare("eq", column, best), gap=False)
         position = graph.where(hit if skipna else hit | column.is_missing(), i, position)
     return position
 
@@ -114,6 +114,7 @@ def in_order(columns: Columns) -> list[Value]:
     """Each row sorted, with NaN last."""
     ordered, present = _sorted(columns), count(columns)
     rows = [graph.take(ordered, graph.constant(i)) for i in range(len(columns))]
+    rows = list(map(checked, rows)) if common_dtype(*columns).kind in "iu" else rows
     return [graph.where(present > i, row, np.nan) for i, row in enumerate(rows)]
 
 

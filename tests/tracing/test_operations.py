@@ -13,7 +13,7 @@ import scipy.stats
 
 import tabonnx
 from random_expressions import awkward_table
-from support import OLD_PANDAS, assert_equal, assert_same
+from support import OLD_PANDAS, assert_equal, assert_same, operators
 
 
 def table(rows, seed):
@@ -219,6 +219,37 @@ def test_long_integers_are_exact():
 
     d = awkward_table(50, 0).assign(id=np.arange(50) * 10**9)
     assert_same(hashed, d[:10], d)
+
+
+def test_the_largest_of_long_integers_is_found():
+    d = pd.DataFrame({"a": 2**60 + np.arange(4), "b": 2**60 + np.arange(4)[::-1]})
+    assert_same(lambda d: d.idxmax(axis=1), d)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda d: 1 / np.where(d.c, d.a, d.b),
+        lambda d: 2 / d.a.where(d.c),
+        lambda d: 2 / d.a.where(d.c, 3),
+        lambda d: 2 / -(d.a.fillna(d.b) * 3),
+        lambda d: 2 / np.where(d.c, -0.0, 0.0),
+        lambda d: d.a.mask(~d.c, d.b) ** -1,
+        lambda d: np.arctan2(d.a.where(d.c, d.b), -1),
+        lambda d: 2 / d[["a", "b"]].assign(e=d.a * 2).where(lambda x: x < 1, 7).to_numpy(),
+    ],
+)
+def test_a_chosen_zero_keeps_its_sign_as_a_divisor(function):
+    cells = [-0.0, 0.0, 2.0, -3.0, np.nan]
+    d = pd.MultiIndex.from_product([range(5), range(5), [True, False]]).to_frame(False, list("abc"))
+    d[["a", "b"]] = np.take(cells, d[["a", "b"]])
+    assert_same(function, d[(d.a.abs() > 1) & (d.b.abs() > 1)], d)
+
+
+def test_a_choice_that_nothing_is_divided_by_stays_one_node():
+    model = tabonnx.convert(lambda d: d.g.where(d.p > 0.5, d.h) / d.h.fillna(1), table(25, 0))
+    assert operators(model).count("Where") == 2
+    assert "Xor" not in operators(model)
 
 
 def test_integers_far_longer_than_the_samples_are_rejected():

@@ -175,6 +175,24 @@ def test_refusals(feature, reason):
         tabonnx.convert(feature, SAMPLE)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+@pytest.mark.parametrize(
+    "feature",
+    [
+        lambda df: df.when.replace("2024-12-30 12:00", pd.NaT),
+        lambda df: df.when.replace({"2024-12-30 12:00": "2000-01-01"}),
+        lambda df: df[["when", "mail"]].replace(["2024-12-30 12:00", "e@f.co.uk"], np.nan),
+        lambda df: df[["when", "mail"]].replace("", "blank"),
+        lambda df: df.when.fillna("2000-01-01"),
+        lambda df: df.when.where(df.year > 2000, "2000-01-01"),
+    ],
+)
+def test_a_text_beside_dates_is_a_date_in_their_zone(feature, zone):
+    rows = ROWS.assign(when=ROWS.when.dt.tz_localize(zone))
+    assert_same(feature, rows.head(3), rows)
+
+
 @pytest.mark.parametrize(
     ("feature", "cells", "reason"),
     [

@@ -13,7 +13,7 @@ import pandas as pd
 
 from tabonnx import graph
 from tabonnx.errors import ConversionError
-from tabonnx.frame.column import Column
+from tabonnx.frame.column import Column, as_time, reads_clock
 from tabonnx.frame.dates.offsets import shifted
 from tabonnx.frame.dates.times import (
     PER_SECOND,
@@ -125,12 +125,9 @@ def aligned(left: Any, right: Any) -> tuple[Times, Times]:
 def _read_like(operand: Any, other: Any) -> Any:
     if not isinstance(operand, str):
         return operand
-    if operand.strip().lower() in ("now", "today"):
+    if reads_clock(operand):
         raise ConversionError("it reads the clock. Pass the time in as a column.")
-    if other.kind == "timedelta":
-        return pd.Timedelta(operand)
-    time = pd.Timestamp(operand)
-    return time.tz_localize(other.field.zone) if time.tz is None else time
+    return as_time(operand, other.field)
 
 
 def _with_divisor(left: Any, right: Any) -> tuple[Times, Value]:

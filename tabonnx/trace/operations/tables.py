@@ -89,6 +89,7 @@ def _replaced(column: Column, pairs: list[tuple[Any, Any]], example: pd.Series) 
         flags = (kind_of(old) == "bool") == (column.kind == "bool") or column.boxed
         return _family(old) == _family(column) and flags
 
+    pairs = [(mapping.read_for(column, old), mapping.read_for(column, new)) for old, new in pairs]
     pairs = [(old, new) for old, new in pairs if may_occur(old)]
     if not pairs:
         return column

@@ -13,9 +13,16 @@ from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.frame.column import Column, is_gap
 from tabonnx.frame.integers import checked, is_exact
-from tabonnx.frame.numeric import common_dtype, floats, integers, is_number, number_column
+from tabonnx.frame.numeric import (
+    common_dtype,
+    common_floats,
+    floats,
+    integers,
+    is_number,
+    number_column,
+)
 from tabonnx.graph import Value
-from tabonnx.schema import BOOL, FLOAT32, FLOAT64, MISSING, MISSING_INTEGER, TEXT
+from tabonnx.schema import BOOL, MISSING, MISSING_INTEGER, TEXT
 
 
 def as_column(operand: Any) -> Column:
@@ -41,15 +48,12 @@ def is_blank(operand: Any) -> bool:
 
 
 def where(rows: Value, if_true: Any, if_false: Any) -> Column:
-    if is_blank(if_true) or is_blank(if_false):
-        if is_blank(if_false):
-            return with_gaps(as_column(if_true), ~rows)
+    if is_blank(if_false):
+        return with_gaps(as_column(if_true), ~rows)
+    if is_blank(if_true):
         return with_gaps(as_column(if_false), rows)
-    if is_number(if_true) and is_number(if_false):
-        if not any(
-            isinstance(getattr(o, "dtype", 0), pd.CategoricalDtype) for o in (if_true, if_false)
-        ):
-            return _between_numbers(rows, if_true, if_false)
+    if _is_plain_number(if_true) and _is_plain_number(if_false):
+        return _between_numbers(rows, if_true, if_false)
     on, off = as_column(if_true), as_column(if_false)
     if on.kind == off.kind == "text":
         lead = off if isinstance(if_false, Column) else on
@@ -71,6 +75,11 @@ def where(rows: Value, if_true: Any, if_false: Any) -> Column:
     return replace(off, tensor=graph.where(rows, on.value, off.value), floats=None)
 
 
+def _is_plain_number(operand: Any) -> bool:
+    is_category = isinstance(getattr(operand, "dtype", None), pd.CategoricalDtype)
+    return is_number(operand) and not is_category
+
+
 def _between_numbers(rows: Value, if_true: Any, if_false: Any) -> Column:
     operands = if_true, if_false
     dtype = common_dtype(*operands)
@@ -79,9 +88,7 @@ def _between_numbers(rows: Value, if_true: Any, if_false: Any) -> Column:
     elif dtype.kind in "iu" and any(map(is_exact, operands)):
         value = graph.where(rows, *map(integers, operands))
     else:
-        value = graph.where(
-            rows, *(floats(o, dtype if dtype == FLOAT32 else FLOAT64) for o in operands)
-        )
+        value = graph.where(rows, *common_floats(*operands))
         value = checked(value) if dtype.kind in "iu" else value
     return number_column(value, dtype, *operands)
 
@@ -94,9 +101,7 @@ def with_gaps(column: Column, rows: Value) -> Column:
     if value.dtype == BOOL or column.floats is not None:
         return replace(column, tensor=graph.where(rows, np.nan, floats(column)), floats=None)
     gap = MISSING.get(value.dtype, MISSING_INTEGER)
-    return Column(
-        graph.where(rows, gap, value), column.dtype, None, column.boxed, column.own_categories
-    )
+    return replace(column, tensor=graph.where(rows, gap, value))
 
 
 def fill_gaps(column: Column, other: Any) -> Column:

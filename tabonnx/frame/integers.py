@@ -103,7 +103,7 @@ def wrapped(value: Value, dtype: np.dtype) -> Value:
         return value
     low, span = int(np.iinfo(dtype).min), 2 ** (8 * dtype.itemsize)
     if value.dtype == INT64:
-        return graph.apply("Mod", value - low, graph.constant(span, INT64)) + low
+        return graph.modulo(value - low, span) + low
     if low and _bound(value) < -low:
         return value
     turns = graph.apply("Floor", (value - low) / span)

@@ -57,6 +57,12 @@ def common_dtype(*operands: Any) -> np.dtype:
     return dtype
 
 
+def common_floats(*operands: Any) -> list[Value]:
+    """In float32 if NumPy would compute so, otherwise in float64."""
+    dtype = FLOAT32 if common_dtype(*operands) == FLOAT32 else FLOAT64
+    return [floats(operand, dtype) for operand in operands]
+
+
 def number_column(value: Value, dtype: Any, *operands: Any) -> Column:
     """Of `dtype`, or of its nullable form if an operand is nullable."""
     nullable = any(map(is_nullable, operands))
@@ -170,11 +176,12 @@ def _on_whole_floats(name: str, left: Any, right: Any, dtype: np.dtype, style: s
     if name == "pow" and style != "python":
         graph.reject(graph.full(True) & (b < 0), "an integer is raised to a negative power")
     value = _on_floats(name, a, b, style)
-    if name in ("mul", "floordiv", "mod") and not (graph.known(b) or 0) > 0:
+    by_positive = (graph.known(b) or 0) > 0
+    if name in ("mul", "floordiv", "mod") and not by_positive:
         value = without_negative_zero(value)
     if name in ("floordiv", "mod"):
         value = graph.where((b == 0) & ~graph.isnan(a), 0.0, value) if style == "numpy" else value
-        return value if name == "mod" or (graph.known(b) or 0) > 0 else wrapped(value, dtype)
+        return value if name == "mod" or by_positive else wrapped(value, dtype)
     return wrapped(checked(value), dtype)
 
 
@@ -191,10 +198,10 @@ def _on_int64(name: str, left: Any, right: Any, dtype: np.dtype, style: str) -> 
         if style != "numpy":
             graph.reject(by_zero, _BY_ZERO, original_raises=style == "python")
         divisor = graph.where(b == 0, 1, b)
-        rest = graph.apply("Mod", graph.where(divisor == -1, 0, a), divisor)
+        rest = graph.modulo(graph.where(divisor == -1, 0, a), divisor)
         value = rest
         if name == "floordiv":
-            toward_zero = graph.apply("Div", a, divisor)
+            toward_zero = graph.quotient(a, divisor)
             value = toward_zero - ((rest != 0) & ((a < 0) ^ (divisor < 0))).astype(INT64)
             value = graph.where(by_zero, 0, value)
     else:
@@ -219,7 +226,7 @@ def compare(name: str, left: Any, right: Any) -> Column:
         result = test(integers(left), integers(right))
         result = result | gaps if name == "ne" else result & ~gaps
     else:
-        a, b = (floats(o, FLOAT32 if dtype == FLOAT32 else FLOAT64) for o in (left, right))
+        a, b = common_floats(left, right)
         if dtype.kind in "iu" and a.array is None and b.array is None:
             checked(a)
         result = test(a, b)

@@ -13,17 +13,19 @@ from tabonnx import graph
 from tabonnx.frame.choosing import as_column, fill_gaps, where, with_gaps
 from tabonnx.frame.column import Column
 from tabonnx.frame.integers import checked, is_exact
-from tabonnx.frame.numeric import arithmetic, common_dtype, compare, floats, missing, truth
+from tabonnx.frame.numeric import (
+    arithmetic,
+    common_dtype,
+    common_floats,
+    compare,
+    missing,
+    truth,
+)
 from tabonnx.graph import Value
-from tabonnx.schema import FLOAT32, FLOAT64, INT64
+from tabonnx.schema import FLOAT64, INT64
 
 Columns = Sequence[Column]
 _MOST_CHAINED = 6  # more columns than this are reduced as one matrix
-
-
-def _values(columns: Columns) -> list[Value]:
-    dtype = FLOAT32 if common_dtype(*columns) == FLOAT32 else FLOAT64
-    return [floats(column, dtype) for column in columns]
 
 
 def _or_else(values: list[Value], filler: float) -> list[Value]:
@@ -48,7 +50,7 @@ def total(columns: Columns, skipna: bool = True, min_count: int = 0, name: str =
         terms = [fill_gaps(column, neutral) if skipna else column for column in columns]
         result = reduce(lambda a, b: arithmetic(name, a, b), terms, as_column(neutral))
     else:
-        values = _or_else(_values(columns), neutral) if skipna else _values(columns)
+        values = _or_else(common_floats(*columns), neutral) if skipna else common_floats(*columns)
         value = _add(values) if name == "add" else reduce(operator.mul, values)
         counts_flags = all(column.kind == "bool" for column in columns)
         result = Column(
@@ -58,14 +60,14 @@ def total(columns: Columns, skipna: bool = True, min_count: int = 0, name: str =
 
 
 def mean(columns: Columns, skipna: bool = True) -> Value:
-    values = _values(columns)
+    values = common_floats(*columns)
     if not skipna:
         return _add(values) / len(values)
     return _add(_or_else(values, 0)) / count(columns).astype(values[0].dtype)
 
 
 def variance(columns: Columns, skipna: bool = True, ddof: int = 1) -> Value:
-    center, values = mean(columns, skipna), _values(columns)
+    center, values = mean(columns, skipna), common_floats(*columns)
     squares = [(value - center) * (value - center) for value in values]
     if not skipna:
         return _add(squares) / max(len(values) - ddof, 0)
@@ -84,7 +86,7 @@ def extreme(columns: Sequence[Any], largest: bool, skipna: bool = True) -> Colum
             return where(wins | missing(a if skipna else b), b, a)
 
         return reduce(better, columns)
-    values = [floats(column, dtype if dtype == FLOAT32 else FLOAT64) for column in columns]
+    values = common_floats(*columns)
     if dtype.kind in "iu":
         values = [checked(value) for value in values]
     pick = graph.maximum if largest else graph.minimum
@@ -119,7 +121,7 @@ def in_order(columns: Columns) -> list[Value]:
 
 
 def _sorted(columns: Columns) -> Value:
-    stacked = graph.stack(_or_else(_values(columns), np.inf))
+    stacked = graph.stack(_or_else(common_floats(*columns), np.inf))
     return graph.ops("TopK", stacked, [len(columns)], outputs=2, axis=0, largest=0)[0]
 
 

@@ -10,8 +10,8 @@ _MOST_DIGITS = 22  # the last power of ten that float64 holds exactly
 
 
 def with_sign_of(size: Value, x: Value) -> Value:
-    """As `copysign`. With its inverse added, a zero shows its sign too."""
-    return abs(size) * graph.apply("Sign", x + 1 / x)
+    """As `copysign`, but NaN where `x` is."""
+    return abs(size) * graph.sign_bit(x)
 
 
 def truncate(x: Value) -> Value:

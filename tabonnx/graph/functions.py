@@ -55,6 +55,27 @@ def clip(x: Value, low: Any = None, high: Any = None) -> Value:
     return x if high is None else minimum(x, high)
 
 
+def sign_bit(x: Value) -> Value:
+    """1 or -1, for a zero as well: with its inverse added, it shows its sign."""
+    return apply("Sign", x + 1.0 / x)
+
+
+def modulo(integers: Value, divisor: Any) -> Value:
+    """With the divisor's sign, as in Python. The divisor must not be zero."""
+    return apply("Mod", *promote(integers, divisor))
+
+
+def quotient(integers: Value, divisor: Any) -> Value:
+    """Rounded toward zero."""
+    return apply("Div", *promote(integers, divisor))
+
+
+def floor_divide(integers: Value, divisor: Any) -> Value:
+    if isinstance(divisor, int) and divisor == 1:
+        return integers
+    return quotient(integers - modulo(integers, divisor), divisor)
+
+
 def expit(x: Value) -> Value:
     """Faster than onnxruntime's Sigmoid, and accurate in the low tail."""
     return 1.0 / (1.0 + exp(-x))

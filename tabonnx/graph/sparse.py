@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from tabonnx.graph.elementwise import OPERATORS, unfolded
-from tabonnx.graph.functions import concat, reshape
+from tabonnx.graph.functions import concat, quotient, reshape
 from tabonnx.graph.stacking import origin
 from tabonnx.graph.values import Value, constant, op, row_count
 from tabonnx.schema import FLOAT64, INT64
@@ -86,7 +86,7 @@ class Entries:
         n_outputs = weights.shape[1]
         ones = op("Expand", constant(1, INT64), op("Shape", self.rows), dtype=INT64, shape=LIST)
         sizes = self.reduce_rows(ones)
-        padded = whole_part(sizes + (_BLOCK - 1), _BLOCK) * _BLOCK
+        padded = quotient(sizes + (_BLOCK - 1), _BLOCK) * _BLOCK
         shifts = op("CumSum", padded - sizes, constant(0, INT64), exclusive=1)
         slots = op("CumSum", ones, constant(1, INT64), exclusive=1) + self.by_row(shifts)
         n_slots = op("ReduceSum", padded)
@@ -97,7 +97,7 @@ class Entries:
         chosen = op("Gather", weights, reshape(columns, (None, _BLOCK)))
         sums = reshape(reshape(amounts, (None, 1, _BLOCK)) @ chosen, (None, n_outputs))
         owners = _scatter(
-            _zeros(whole_part(n_slots, _BLOCK), INT64), whole_part(slots, _BLOCK), self.rows
+            _zeros(quotient(n_slots, _BLOCK), INT64), quotient(slots, _BLOCK), self.rows
         )
         targets = reshape(owners, (None, 1)) * n_outputs + np.arange(n_outputs)
         zeros = _zeros(row_count() * n_outputs, FLOAT64)
@@ -107,10 +107,6 @@ class Entries:
 
 def as_list(value: Value) -> Value:
     return op("Reshape", value, np.array([1, -1], INT64), dtype=value.dtype, shape=LIST)
-
-
-def whole_part(counts: Value, divisor: int) -> Value:
-    return unfolded("Div", counts, constant(divisor, INT64), dtype=INT64)
 
 
 def split_sparse(columns: Sequence[Value]) -> tuple[list[tuple[list[int], Entries]], list[int]]:

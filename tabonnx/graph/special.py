@@ -27,6 +27,7 @@ from tabonnx.graph.functions import (
     reduce_max,
     reduce_min,
     reduce_sum,
+    sign_bit,
     sqrt,
 )
 from tabonnx.graph.values import Value
@@ -145,7 +146,7 @@ def arctan2(y: Value, x: Value) -> Value:
     ratio = where(rise == run, apply("Sign", run), minimum(rise, run) / maximum(rise, run))
     angle = _arctan_up_to_one(ratio)
     angle = where(rise > run, math.pi / 2 - angle, angle)
-    return _sign_bit(y) * where(_sign_bit(x) < 0.0, math.pi - angle, angle)
+    return sign_bit(y) * where(sign_bit(x) < 0.0, math.pi - angle, angle)
 
 
 def _arctan_up_to_one(x: Value) -> Value:
@@ -153,11 +154,6 @@ def _arctan_up_to_one(x: Value) -> Value:
     rest = (x - eighths) / (1.0 + x * eighths)
     half = rest / (1.0 + sqrt(1.0 + rest * rest))
     return eighths * (math.pi / 4) + 2.0 * half * polynomial(half * half, _ARCTAN_SERIES)
-
-
-def _sign_bit(x: Value) -> Value:
-    """1 or -1, for a zero as well."""
-    return apply("Sign", x + 1.0 / x)
 
 
 @_in_float64

@@ -15,16 +15,9 @@ from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.frame.column import Column, as_time, reads_clock
 from tabonnx.frame.dates.offsets import shifted
-from tabonnx.frame.dates.times import (
-    PER_SECOND,
-    Times,
-    floor_divide,
-    modulo,
-    quotient,
-    whole_numbers,
-)
+from tabonnx.frame.dates.times import PER_SECOND, Times, whole_numbers
 from tabonnx.frame.dates.zones import localize, wall_clock
-from tabonnx.graph import Value
+from tabonnx.graph import Value, floor_divide, modulo, quotient
 from tabonnx.schema import FLOAT64, INT64
 
 _SCALARS = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64, pd.offsets.BaseOffset)

@@ -10,8 +10,8 @@ import pandas as pd
 from tabonnx import graph
 from tabonnx.frame.column import Column
 from tabonnx.frame.dates import gregorian
-from tabonnx.frame.dates.times import PER_SECOND, Times, modulo, quotient
-from tabonnx.graph import Value
+from tabonnx.frame.dates.times import PER_SECOND, Times
+from tabonnx.graph import Value, modulo, quotient
 from tabonnx.schema import FLOAT64, INT64
 
 

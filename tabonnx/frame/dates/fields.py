@@ -16,10 +16,10 @@ from tabonnx.frame import text
 from tabonnx.frame.column import Column
 from tabonnx.frame.dates import gregorian
 from tabonnx.frame.dates.gregorian import DAYS, MONTHS
-from tabonnx.frame.dates.times import Times, floor_divide, modulo, quotient, whole_numbers
+from tabonnx.frame.dates.times import Times, whole_numbers
 from tabonnx.frame.dates.zones import wall_clock
 from tabonnx.frame.text.numbers import digits_of
-from tabonnx.graph import Value
+from tabonnx.graph import Value, floor_divide, modulo, quotient
 from tabonnx.schema import FLOAT64, MISSING_INTEGER, MISSING_TEXT, TEXT
 
 MONTH_NAMES = pd.date_range("2001-01-01", periods=12, freq="MS").month_name().to_numpy(TEXT)

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tabonnx import graph
-from tabonnx.frame.dates.times import floor_divide, modulo, quotient
-from tabonnx.graph import Value
+from tabonnx.graph import Value, floor_divide, modulo, quotient
 
 _DAYS_IN_400_YEARS = 146_097
 _DAYS_IN_4_YEARS = 1461

@@ -18,10 +18,10 @@ from tabonnx.errors import ConversionError
 from tabonnx.frame import text
 from tabonnx.frame.dates.assembly import assembled
 from tabonnx.frame.dates.fields import DAY_NAMES, MONTH_NAMES, pieces_of
-from tabonnx.frame.dates.times import Times, modulo, quotient
+from tabonnx.frame.dates.times import Times
 from tabonnx.frame.text.basics import ANYTHING, any_of, is_one_of, split_at_first
 from tabonnx.frame.text.charsets import ASCII, escape
-from tabonnx.graph import Value
+from tabonnx.graph import Value, modulo, quotient
 from tabonnx.schema import INT64, MISSING_TEXT
 
 GAP_SPELLINGS = [MISSING_TEXT, "", "NaT", "nat", "NAT", "nan", "NaN", "NAN"]
@@ -224,15 +224,13 @@ def _doubtful(formats: Sequence[str] | None) -> str:
     if formats is None:
         words = any_of([name[:3] for name in (*MONTH_NAMES, *DAY_NAMES)])
         return f"{unusual}|{ANYTHING}(?:[0-9]|(?i:\\b{words})){ANYTHING}"
-    loose = [
-        "".join(
-            r"[\s+-]*[0-9]*"
-            if piece in _NUMBERS or piece == "%f"
-            else ANYTHING
-            if piece.startswith("%")
-            else "".join(r"[\s\v]*" if c.isspace() else f"(?i:{escape(c)})" for c in piece)
-            for piece in pieces_of(format)
-        )
-        for format in formats
-    ]
+    loose = ["".join(map(_loosely, pieces_of(format))) for format in formats]
     return f"{unusual}|[\\x00-\\x20]*{any_of(loose)}[\\x00-\\x20]*"
+
+
+def _loosely(piece: str) -> str:
+    if piece in _NUMBERS or piece == "%f":
+        return r"[\s+-]*[0-9]*"
+    if piece.startswith("%"):
+        return ANYTHING
+    return "".join(r"[\s\v]*" if c.isspace() else f"(?i:{escape(c)})" for c in piece)

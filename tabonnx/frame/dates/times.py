@@ -12,7 +12,7 @@ import pandas as pd
 from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.frame.column import Column, dtype_of, is_gap
-from tabonnx.graph import Value
+from tabonnx.graph import Value, floor_divide
 from tabonnx.schema import FLOAT64, INT64, MISSING_INTEGER, Field, zone_name
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -84,19 +84,3 @@ class Times:
 def whole_numbers(value: Value, gaps: Value) -> Column:
     floats = graph.where(gaps, np.nan, value.astype(FLOAT64))
     return Column(graph.where(gaps, MISSING_INTEGER, value), INT64, floats)
-
-
-def modulo(value: Value, divisor: Any) -> Value:
-    """With the divisor's sign, as in Python. The divisor must not be zero."""
-    return graph.apply("Mod", *graph.promote(value, divisor))
-
-
-def quotient(value: Value, divisor: Any) -> Value:
-    """Rounded toward zero."""
-    return graph.apply("Div", *graph.promote(value, divisor))
-
-
-def floor_divide(value: Value, divisor: Any) -> Value:
-    if isinstance(divisor, int) and divisor == 1:
-        return value
-    return quotient(value - modulo(value, divisor), divisor)

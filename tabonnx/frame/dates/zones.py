@@ -11,8 +11,8 @@ import pandas as pd
 
 from tabonnx import graph
 from tabonnx.errors import ConversionError
-from tabonnx.frame.dates.times import SECONDS_IN_A_DAY, Times, floor_divide, modulo
-from tabonnx.graph import Value
+from tabonnx.frame.dates.times import SECONDS_IN_A_DAY, Times
+from tabonnx.graph import Value, floor_divide, modulo
 from tabonnx.schema import INT64
 
 _FIRST_YEAR, _LAST_YEAR = 1800, 2199

@@ -7,17 +7,19 @@ empty. Numbers that belong to rows are `[1, N + 1]`, and `column` makes them `[N
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from tabonnx import graph
-from tabonnx.frame.text.basics import ANYTHING, fits, glue, keeping_gaps, split_at
+from tabonnx.errors import ConversionError
+from tabonnx.frame.text.basics import ANYTHING, fits, glue, holds, keeping_gaps, split_at
 from tabonnx.frame.text.charsets import ANY, Charset, escape
 from tabonnx.frame.text.loops import joined
 from tabonnx.graph import Value
+from tabonnx.graph.values import Shape
 from tabonnx.schema import INT64, MISSING_TEXT, TEXT
 
 END = MISSING_TEXT
@@ -44,7 +46,7 @@ class Characters:
 
     @cached_property
     def starts(self) -> Value:
-        return _cut(_beside(np.zeros((1, 1), INT64), self.ends + 1), 0, -1)
+        return cut(_beside(np.zeros((1, 1), INT64), self.ends + 1), 0, -1)
 
     @cached_property
     def is_first(self) -> Value:
@@ -52,7 +54,7 @@ class Characters:
 
     @cached_property
     def last(self) -> Value:
-        return _cut(self.position, -1, None)
+        return cut(self.position, -1, shape=(1, 1))
 
     def among(self, charset: Charset) -> Value:
         return fits(self.cells, str(charset - Charset.of(END)))
@@ -125,13 +127,17 @@ def select(values: Value, mask: Value) -> Value:
     return graph.op("Compress", values, flat, axis=1, dtype=values.dtype, shape=FLAT)
 
 
+def cut(values: Value, start: int, stop: int = np.iinfo(INT64).max, shape: Shape = FLAT) -> Value:
+    return graph.op("Slice", values, [start], [stop], [1], dtype=values.dtype, shape=shape)
+
+
 def closed_texts(pieces: Value) -> Value:
     """The pieces joined, and cut at each closing mark among them."""
     return split_at(joined(pieces), END)[0]
 
 
 def _flat_rows(text: Value) -> Value:
-    reserved = fits(text, ANYTHING + escape(END) + ANYTHING)
+    reserved = holds(text, END)
     reject_marks(text)
     rows = graph.op("Unsqueeze", graph.where(reserved, "", text), [0], dtype=TEXT, shape=FLAT)
     return _beside(rows, np.array([[""]], TEXT))
@@ -147,6 +153,11 @@ def reject_marks(text: Value) -> None:
         "the text holds the character U+2400, which stands for a gap",
         original_raises=False,
     )
+
+
+def refuse_marks(written: Iterable[str]) -> None:
+    if any(END in piece for piece in written):
+        raise ConversionError("it writes the character U+2400, which stands for a gap.")
 
 
 def replaced_pieces(pieces: Value, table: Mapping[str, str], unused: str) -> Value:
@@ -181,9 +192,3 @@ def tokenized(whole: Value, pattern: str = ".") -> Value:
 
 def _beside(left: Any, right: Any) -> Value:
     return graph.op("Concat", left, right, axis=1, dtype=left.dtype, shape=FLAT)
-
-
-def _cut(values: Value, start: int, stop: int | None) -> Value:
-    end = np.iinfo(INT64).max if stop is None else stop
-    shape = (1, 1) if start == -1 else FLAT
-    return graph.op("Slice", values, [start], [end], [1], dtype=values.dtype, shape=shape)

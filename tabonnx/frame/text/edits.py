@@ -18,7 +18,7 @@ from tabonnx.frame.text.basics import (
     keeping_gaps,
     starts_with,
 )
-from tabonnx.frame.text.characters import END, Characters, pick
+from tabonnx.frame.text.characters import Characters, pick, refuse_marks
 from tabonnx.frame.text.charsets import Charset, alphabet, case_table, whitespace
 from tabonnx.frame.text.spellings import derived, unstrip
 from tabonnx.graph import Value
@@ -44,7 +44,7 @@ def sliced(text: Value, start: int | None, stop: int | None, step: int | None = 
     low, high = (characters.spread(bound) for bound in bounds(characters, start, stop))
     keep = (position >= low) & (position < high)
     if abs(step) != 1:
-        keep = keep & (graph.apply("Mod", position - low, graph.constant(abs(step))) == 0)
+        keep = keep & (graph.modulo(position - low, abs(step)) == 0)
     return derived(characters.text(cells, keep), text)
 
 
@@ -106,8 +106,7 @@ def replace_slice(text: Value, start: int | None, stop: int | None, new: str) ->
 
 def translate(text: Value, table: Mapping[str, str]) -> Value:
     """Each character in the table replaced by its text."""
-    if any(END in new for new in table.values()):
-        raise ConversionError("it writes the character U+2400, which stands for a gap.")
+    refuse_marks(table.values())
     characters = Characters(text)
     return derived(characters.text(characters.mapped(table)), text) if table else text
 

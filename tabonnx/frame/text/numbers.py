@@ -105,9 +105,9 @@ def float_text(number: Value) -> Value:
     scale = graph.take(scales, decimals)
     digits = graph.apply("Round", graph.where(plain, size, 0.0) * scale).astype(INT64)
     unit = scale.astype(INT64)
-    fraction = graph.apply("Mod", digits, unit)
-    sign = graph.where((number < 0) | (1.0 / number < 0), "-", "")
-    whole = graph.apply("Div", digits, unit).astype(TEXT)
+    fraction = graph.modulo(digits, unit)
+    sign = graph.where(graph.sign_bit(number) < 0, "-", "")
+    whole = graph.quotient(digits, unit).astype(TEXT)
     # A one in front keeps the fraction's zeros, and the point marks it for removal.
     _, fraction_text = split_at_first(glue(".", (fraction + unit).astype(TEXT)), ".1")
     written = graph.where(graph.isinf(number), "inf", glue(whole, ".", fraction_text))

@@ -22,7 +22,7 @@ from tabonnx.frame.text.charsets import whitespace
 from tabonnx.frame.text.edits import sliced, strip
 from tabonnx.frame.text.matcher import Matches
 from tabonnx.frame.text.patterns import Pattern, Repeat
-from tabonnx.frame.text.search import first_few, replace, solid
+from tabonnx.frame.text.search import first_few, never_empty, replace
 from tabonnx.graph import Value
 from tabonnx.schema import INT64, MISSING_TEXT, TEXT
 
@@ -84,7 +84,7 @@ class Parts(ABC):
 def split(text: Value, separator: str | Pattern | None, most: int = -1) -> Parts:
     """As `str.split`, or as `re.split` for a pattern. `most` limits the cuts."""
     if isinstance(separator, str):
-        solid(Pattern.literal(separator))
+        never_empty(Pattern.literal(separator))
         reject_marks(text)
         return _Cut(text, graph.maximum(split_at(text, separator, most)[1], 1), separator, most)
     if separator is None:
@@ -120,7 +120,7 @@ def find_all(text: Value, pattern: Pattern) -> Parts:
     if pattern.groups > 1:
         raise ConversionError("it finds tuples of groups. Capture one group at most.")
     characters = Characters(text)
-    matches = Matches.of(characters, solid(pattern))
+    matches = Matches.of(characters, never_empty(pattern))
     begins = matches.disjoint()
     span = matches.spans(characters.position)[pattern.groups]
     count = characters.column(characters.count(begins))
@@ -129,7 +129,7 @@ def find_all(text: Value, pattern: Pattern) -> Parts:
 
 def _between(text: Value, pattern: Pattern, most: int) -> _Found:
     characters = Characters(text)
-    matches = Matches.of(characters, solid(pattern))
+    matches = Matches.of(characters, never_empty(pattern))
     cuts = first_few(characters, matches.disjoint(), most) | characters.is_end
     # A part ends at a cut, and starts after the cut before it or where its row does.
     previous = characters.at(characters.previous_where(cuts), characters.position - 1)

@@ -12,6 +12,7 @@ from tabonnx.frame.text.characters import (
     Characters,
     closed_texts,
     pick,
+    refuse_marks,
     running_total,
 )
 from tabonnx.frame.text.charsets import ANY, Charset, escape
@@ -41,7 +42,7 @@ def find(
 ) -> Value:
     """The first or last index of `part`, or -1."""
     characters = Characters(text)
-    begins = Matches.of(characters, solid(Pattern.literal(part))).begins
+    begins = Matches.of(characters, never_empty(Pattern.literal(part))).begins
     low, high = bounds(characters, start, stop)
     high = high - len(part)
     if last:
@@ -54,11 +55,13 @@ def find(
 
 def count(text: Value, pattern: Pattern) -> Value:
     characters = Characters(text)
-    return characters.column(characters.count(Matches.of(characters, solid(pattern)).disjoint()))
+    return characters.column(
+        characters.count(Matches.of(characters, never_empty(pattern)).disjoint())
+    )
 
 
 def count_literal(text: Value, part: str) -> Value:
-    solid(Pattern.literal(part))
+    never_empty(Pattern.literal(part))
     return graph.maximum(split_at(text, part)[1] - 1, 0)
 
 
@@ -78,10 +81,9 @@ def extract(text: Value, pattern: Pattern) -> list[Value]:
 
 def replace(text: Value, pattern: Pattern, template: Sequence[str | int], most: int = -1) -> Value:
     """`template` holds texts and numbers of groups. With `most`, only the first so many."""
-    if any(END in item for item in template if isinstance(item, str)):
-        raise ConversionError("it writes the character U+2400, which stands for a gap.")
+    refuse_marks(item for item in template if isinstance(item, str))
     characters = Characters(text)
-    matches = Matches.of(characters, solid(pattern))
+    matches = Matches.of(characters, never_empty(pattern))
     begins = first_few(characters, matches.disjoint(), most)
     # Each character sees the match that began last.
     spans = matches.spans(characters.previous_where(begins))
@@ -109,7 +111,7 @@ def first_few(characters: Characters, begins: Value, most: int | Value) -> Value
     return begins & (running_total(begins) - characters.spread(characters.before(begins)) < most)
 
 
-def solid(pattern: Pattern) -> Pattern:
+def never_empty(pattern: Pattern) -> Pattern:
     if not pattern.shortest:
         raise ConversionError("its pattern can match an empty text. Write + in place of *.")
     return pattern

@@ -14,13 +14,13 @@ from tabonnx import graph
 from tabonnx.frame.text import tokens as streams
 from tabonnx.frame.text.basics import fits
 from tabonnx.frame.text.case import lower
-from tabonnx.frame.text.characters import FLAT, running_total, select
+from tabonnx.frame.text.characters import cut, running_total, select
 from tabonnx.frame.text.charsets import whitespace
 from tabonnx.frame.text.patterns import Pattern
-from tabonnx.frame.text.search import solid
+from tabonnx.frame.text.search import never_empty
 from tabonnx.frame.text.token_patterns import QuickPattern, quick_pattern, used
 from tabonnx.graph import Entries, Value
-from tabonnx.graph.sparse import LIST, whole_part
+from tabonnx.graph.sparse import LIST
 from tabonnx.graph.term_states import (
     CHARACTERS,
     END_OF_ROW,
@@ -35,7 +35,6 @@ from tabonnx.graph.term_states import (
 from tabonnx.schema import FLOAT64, INT64
 
 _SIGMAS = "\N{GREEK SMALL LETTER SIGMA}\N{GREEK SMALL LETTER FINAL SIGMA}"
-_TO_THE_END = 2**62
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ class Analyzer:
 
     @cached_property
     def pattern(self) -> Pattern:
-        return solid(Pattern.of(self.token_pattern))
+        return never_empty(Pattern.of(self.token_pattern))
 
     @cached_property
     def quick(self) -> QuickPattern | None:
@@ -89,15 +88,15 @@ def count_terms(text: Value, analyzer: Analyzer, vocabulary: Mapping[str, int]) 
     states, cells = codes, []
     for n, step in enumerate(steps):
         if n:
-            states = _look_up(_cut(states, 0, -1) * n_states + _cut(codes, n), step, width)
-        cells.append(select(_cut(row_starts, n) + states, states < width))
+            states = _look_up(cut(states, 0, -1) * n_states + cut(codes, n), step, width)
+        cells.append(select(cut(row_starts, n) + states, states < width))
     distinct, _, _, counts = graph.ops("Unique", graph.concat(cells), outputs=4)
 
     note = "" if only else _note(analyzer, width, n_states)
     lists = (graph.unsqueeze(part, 0) for part in (distinct, counts))
     both = graph.op("Concat", *lists, axis=0, doc_string=note, dtype=INT64, shape=LIST)
     places, amounts = (graph.op("Gather", both, [i], dtype=INT64, shape=LIST) for i in (0, 1))
-    rows = whole_part(places, width)
+    rows = graph.quotient(places, width)
     return Entries(rows, places - rows * width, amounts.astype(FLOAT64), width)
 
 
@@ -127,10 +126,6 @@ def _note(analyzer: Analyzer, width: int, n_states: int) -> str:
 
 def _look_up(keys: Value, states: Mapping[Any, int], width: int) -> Value:
     return graph.index_of(keys, list(states), codes=list(states.values()), default=width + UNKNOWN)
-
-
-def _cut(stream: Value, start: int, stop: int = _TO_THE_END) -> Value:
-    return graph.op("Slice", stream, [start], [stop], [1], dtype=stream.dtype, shape=FLAT)
 
 
 def _transitions(

@@ -10,8 +10,7 @@ import numpy as np
 from tabonnx.errors import SchemaError
 from tabonnx.frame import Column, dates, text
 from tabonnx.frame.dates import gregorian
-from tabonnx.frame.dates.times import modulo
-from tabonnx.graph import Value
+from tabonnx.graph import Value, modulo
 from tabonnx.schema import TEXT
 from tabonnx.trace.columnwise import columnwise
 from tabonnx.trace.table import Call

@@ -60,7 +60,9 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return outward(estimators.convert(function, inward(args)))
     if body := users_code(function):
         result = enter(body, *args, **kwargs)
-        return outward(estimators.as_configured(function, inward(args), inward(result), result))
+        if estimators.has_set_output(function, args):
+            return outward(estimators.as_configured(function, inward(args), inward(result)))
+        return result
     if function is pd.DataFrame and not symbolic and _gives_no_rows(*args, **kwargs):
         return use("pandas.DataFrame", **kwargs)  # columns will be assigned to it
     if function is builtins.map:
@@ -165,9 +167,7 @@ def _subscript(container: Any, key: Any) -> Any:
 
 
 def _settled(value: Any) -> Any:
-    if type(value) is StandIn and isinstance(value._traced, Cell):
-        return outward(settle(value._traced))
-    return value
+    return outward(settle(value._traced)) if _is_cell(value) else value
 
 
 def _identical(left: Any, right: Any) -> bool:

@@ -15,9 +15,10 @@ from tabonnx.frame.integers import exact, is_large
 from tabonnx.frame.numeric import is_nullable
 from tabonnx.graph import Value
 from tabonnx.trace.branching import raising, settle
-from tabonnx.trace.refusals import Raised, refuse, refuse_batch
+from tabonnx.trace.refusals import Raised, refuse, refuse_batch, refuse_stored_values
 from tabonnx.trace.table import Call, F, Rule, expand, operation
 from tabonnx.trace.values import (
+    EXTENT,
     Cell,
     Data,
     Deferred,
@@ -27,6 +28,7 @@ from tabonnx.trace.values import (
     nested_map,
     objects,
     require_aligned,
+    shape_of_row,
     traced_in,
 )
 
@@ -152,7 +154,7 @@ def cellwise(call: Call, rule: Callable[..., Any], *operands: Any, down: bool = 
     """
     traced = traced_in(operands)
     if not all(isinstance(t, Data | Cell) for t in traced):
-        return Deferred("the number of rows or the index")
+        return Deferred(EXTENT)
     if any(isinstance(t, Cell) for t in traced):
         if any(np.ndim(o) for o in operands if not isinstance(o, Traced)):
             return NotImplemented
@@ -164,7 +166,7 @@ def cellwise(call: Call, rule: Callable[..., Any], *operands: Any, down: bool = 
     grids = [spread(operand, real, axis, down) for operand in operands]
     if is_large(real):
         rule = _exactly(rule)
-    shape = (*real.shape[:axis], 1, *real.shape[axis + 1 :])
+    shape = shape_of_row(real, axis)
     rows = zip(*(np.broadcast_to(grid, shape).flat for grid in grids))
     return data_like(real, [as_column(rule(*row)) for row in rows], operands, axis=axis)
 
@@ -195,7 +197,7 @@ def spread(operand: Any, target: Any, axis: int = 0, down: bool = False) -> np.n
     along_rows = 0 if down else array.ndim - (target.ndim - axis)
     if isinstance(real, pd.Series | pd.DataFrame) or array.shape[along_rows:][:1] not in ((), (1,)):
         if along_rows >= 0:
-            refuse_batch("pairing rows with stored values by position")
+            refuse_stored_values()
     return objects(list(array.flat)).reshape(array.shape)
 
 

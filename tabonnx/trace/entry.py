@@ -7,11 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from tabonnx.frame import Frame, Result
-from tabonnx.registry import METHODS, example_of
+from tabonnx.registry import METHODS
 from tabonnx.registry.converters import Convert
 from tabonnx.registry.originals import is_function
 
@@ -26,7 +23,7 @@ def trace(function: Callable[..., Any], X: Frame, /, *args: Any, **kwargs: Any) 
     importlib.import_module("tabonnx.trace.operations")
     from tabonnx.trace.running import run
 
-    return run(function, X, _marked(example_of(X)), args, kwargs)
+    return run(function, X, args, kwargs)
 
 
 def find_traced(model: Any) -> Convert | None:
@@ -40,10 +37,3 @@ def find_traced(model: Any) -> Convert | None:
 
 def _trace_methods(model: Any, X: Frame) -> dict[str, Callable[[], Result]]:
     return {m: partial(trace, getattr(model, m), X) for m in METHODS if hasattr(model, m)}
-
-
-def _marked(example: Any) -> Any:
-    """A copy whose index is not the default one, so that code that mixes the two is noticed."""
-    if isinstance(example, pd.DataFrame | pd.Series):
-        return example.copy().set_axis(np.arange(len(example)) + len(example))
-    return example.copy()

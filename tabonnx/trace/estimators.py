@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import copy
 import inspect
-from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
-from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.registry import METHODS, apply
 from tabonnx.registry.converters import converters_for
 from tabonnx.registry.originals import call_original
 from tabonnx.trace.isolation import is_library
 from tabonnx.trace.refusals import refuse, stop
-from tabonnx.trace.values import Data, Deferred, data_like
+from tabonnx.trace.values import Data, Deferred, data_like, only_on
 
 
 def undecorated(function: Any) -> Any:
@@ -57,25 +55,25 @@ def convert(function: Any, args: tuple[Any, ...]) -> Any:
         model = copy.copy(model)
         model.__class__ = definer
     try:
-        with graph.only_where(given.kept.rows) if given.kept else nullcontext():
+        with only_on(given.kept):
             frame = replace(given.to_frame(), example=given.example.copy())
             result = apply(model, frame, method, name=type(model).__name__.lower())
     except ConversionError as error:
         stop(error)
-    parts = [data_like(part.example, part, given) for part in _listed(result)]
-    return parts if isinstance(result, list) else parts[0]
+    if isinstance(result, list):
+        return [data_like(part.example, part, given) for part in result]
+    return data_like(result.example, result, given)
 
 
-def as_configured(function: Any, args: tuple[Any, ...], result: Any, outward: Any) -> Any:
+def has_set_output(function: Any, args: tuple[Any, ...]) -> bool:
+    model, method, _ = _parts(function, args)
+    return method == "transform" and bool(getattr(model, "_sklearn_output_config", None))
+
+
+def as_configured(function: Any, args: tuple[Any, ...], result: Data) -> Data:
     """The result of a traced `transform`, in the container that `set_output` asks for."""
     model, method, given = _parts(function, args)
-    if method != "transform" or not getattr(model, "_sklearn_output_config", None):
-        return outward
     return data_like(call_original(model, method, given[0].example), result.columns, result)
-
-
-def _listed(result: Any) -> list[Any]:
-    return result if isinstance(result, list) else [result]
 
 
 def _parts(function: Any, args: tuple[Any, ...]) -> tuple[Any, str, tuple[Any, ...]]:

@@ -37,6 +37,9 @@ class Row(Traced):
         known = name in self.labels and not hasattr(pd.Series, name)
         return self.items[self.labels.index(name)] if known else NotImplemented
 
+    def copy(self) -> Row:
+        return type(self)(self.labels, self.items)
+
     def as_data(self) -> Data:
         """As a DataFrame, whose example has no rows."""
         columns = [column_of(item) for item in self.items]

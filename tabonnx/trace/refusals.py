@@ -42,6 +42,15 @@ def refuse_batch(what: str, *, at: str | None = None) -> NoReturn:
     refuse(f"{what} depends on the other rows of the batch.", IN_FIT, at=at)
 
 
+def refuse_stored_values() -> NoReturn:
+    refuse_batch("pairing rows with stored values by position")
+
+
+def refuse_raising(error: Exception) -> NoReturn:
+    """For code that raises `error` on every path."""
+    refuse(f"tracing it raises {type(error).__name__}: {error}.", at=_location_of(error))
+
+
 def stop(error: ConversionError) -> NoReturn:
     _made.get([]).append(error)
     raise Refusal(error.reason)
@@ -80,7 +89,7 @@ def location() -> str:
     return "" if frame is None else place(frame.f_code, frame.f_lineno)
 
 
-def location_of(error: BaseException) -> str:
+def _location_of(error: BaseException) -> str:
     """The line of traced code at which `error` was raised."""
     found, entry = "", error.__traceback__
     while entry is not None:

@@ -6,27 +6,27 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from tabonnx.frame import Column, Frame, Result
 from tabonnx.frame.choosing import where
 from tabonnx.graph import Value
+from tabonnx.registry import example_of
 from tabonnx.registry.originals import quietly
 from tabonnx.trace.branching import explore
 from tabonnx.trace.calls import call, enter, isolated, users_code
 from tabonnx.trace.guards import with_guards
 from tabonnx.trace.loops import gathered
-from tabonnx.trace.refusals import location_of, place, refusals_as_errors, refuse, refuse_batch
+from tabonnx.trace.refusals import place, refusals_as_errors, refuse, refuse_batch, refuse_raising
 from tabonnx.trace.standins import inward, outward
 from tabonnx.trace.values import Data, Deferred, data_like
 
 
 def run(
-    function: Callable[..., Any],
-    X: Frame,
-    example: Any,
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
+    function: Callable[..., Any], X: Frame, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Result:
-    several = False
+    example, several = _marked(example_of(X)), False
 
     def once() -> list[Frame]:
         nonlocal several
@@ -46,8 +46,15 @@ def run(
         try:
             frames = with_guards(lambda: explore(once, _merged, whole=True))
         except Exception as error:
-            refuse(f"tracing it raises {type(error).__name__}: {error}.", at=location_of(error))
+            refuse_raising(error)
     return frames if several else frames[0]
+
+
+def _marked(example: Any) -> Any:
+    """A copy whose index is not the default one, so that code that mixes the two is noticed."""
+    if isinstance(example, pd.DataFrame | pd.Series):
+        return example.copy().set_axis(np.arange(len(example)) + len(example))
+    return example.copy()
 
 
 def _merged(rows: Value, if_true: list[Frame], if_false: list[Frame]) -> list[Frame]:

@@ -8,7 +8,17 @@ from typing import Any, NoReturn
 from tabonnx.trace.branching import settle
 from tabonnx.trace.refusals import Raised, refuse, refuse_batch
 from tabonnx.trace.table import ACCESSORS, ATTRIBUTES, OPERATIONS, name_of, perform
-from tabonnx.trace.values import Accessor, Cell, Data, Deferred, Extent, Traced, nested, nested_map
+from tabonnx.trace.values import (
+    EXTENT,
+    Accessor,
+    Cell,
+    Data,
+    Deferred,
+    Extent,
+    Traced,
+    holds,
+    nested_map,
+)
 
 ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and_ or_ xor lshift rshift".split()  # noqa: SIM905
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -25,7 +35,7 @@ def inward(content: Any) -> Any:
 
 
 def holds_stand_in(content: Any) -> bool:
-    return any(True for _ in nested(StandIn, content))
+    return holds(StandIn, content)
 
 
 def use(name: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -136,7 +146,7 @@ class StandIn:
         if isinstance(traced, Deferred):
             traced.refuse()
         if isinstance(traced, Extent):
-            refuse_batch("the number of rows or the index")
+            refuse_batch(EXTENT)
         refuse("it hands a column's values to code that cannot be traced.")
 
     __array__ = __float__ = __int__ = __index__ = __hash__ = __reduce_ex__ = _unreadable

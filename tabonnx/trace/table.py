@@ -11,18 +11,23 @@ from __future__ import annotations
 import inspect
 import pkgutil
 from collections.abc import Callable, Iterable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
 
-from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.trace.refusals import REWRITE, Raised, refuse, stop
-from tabonnx.trace.values import Cell, Data, Deferred, examples, traced_in
+from tabonnx.trace.values import Cell, Data, Deferred, examples, only_on, traced_in
 
 F = TypeVar("F", bound=Callable[..., Any])
+
+# How pandas spells its two axes.
+DOWN = (0, "index", "rows")
+ACROSS = (1, "columns")
+# Each comparison, and the one that says the same with its operands swapped.
+MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 _MODULES = (
     *("numpy", "pandas", "scipy", "sklearn", "operator", "builtins", "math", "re", "datetime"),
@@ -167,7 +172,7 @@ def perform(name: str, /, *args: Any, **kwargs: Any) -> Any:
     call = Call(name, args, kwargs)
     kept = next((t.kept for t in call.traced if isinstance(t, Data)), None)
     try:
-        with graph.only_where(kept.rows) if kept else nullcontext():
+        with only_on(kept):
             return _first_result(call)
     except ConversionError as error:
         if error.step:

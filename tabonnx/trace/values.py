@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
+from tabonnx import graph
 from tabonnx.frame import Column, Frame
 from tabonnx.frame.frame import describe
 from tabonnx.frame.integers import exact, is_large
 from tabonnx.graph import Value
 from tabonnx.trace.refusals import IN_FIT, location, refuse, refuse_batch
 
+EXTENT = "the number of rows or the index"
 _SPECIMENS = {"float": 0.0, "integer": 0, "bool": False, "text": ""}
 
 
@@ -40,6 +43,11 @@ class Filter:
 
     rows: Value
     at: str
+
+
+def only_on(kept: Filter | None) -> AbstractContextManager[Any]:
+    """Rows that a filter has left out are not rejected by what is computed in the block."""
+    return graph.only_where(kept.rows) if kept else nullcontext()
 
 
 class Data(Traced):
@@ -164,7 +172,7 @@ class Deferred(Traced):
 def data_like(real: Any, columns: Iterable[Column | Value], *operands: Any, axis: int = 0) -> Data:
     """The result of an operation on `operands`, which gave `real` on their examples."""
     columns = [c if isinstance(c, Column) else Column.of(c) for c in columns]
-    shape = (*real.shape[:axis], 1, *real.shape[axis + 1 :])
+    shape = shape_of_row(real, axis)
     if np.prod(shape) != len(columns):
         refuse_batch("the number of columns in the result")
     dtypes = list(real.dtypes) if isinstance(real, pd.DataFrame) else [real.dtype] * len(columns)
@@ -174,6 +182,10 @@ def data_like(real: Any, columns: Iterable[Column | Value], *operands: Any, axis
             own = real.iloc[:, j] if isinstance(real, pd.DataFrame) else real
             held[j] = exact(column) if column.floats is not None and is_large(own) else column
     return Data(objects(held).reshape(shape), real, axis, common_filter(operands))
+
+
+def shape_of_row(real: Any, axis: int) -> tuple[int, ...]:
+    return (*real.shape[:axis], 1, *real.shape[axis + 1 :])
 
 
 def objects(items: Sequence[Any]) -> np.ndarray:
@@ -207,7 +219,7 @@ def nested_map(function: Callable[[Any], Any], kind: type, content: Any) -> Any:
     """`content` with `function` applied to each `kind` in its lists, tuples, dicts and slices."""
     if issubclass(type(content), kind):
         return function(content)
-    if not any(True for _ in nested(kind, content)):
+    if not holds(kind, content):
         return content
     if issubclass(type(content), dict):
         return {key: nested_map(function, kind, item) for key, item in content.items()}
@@ -227,6 +239,10 @@ def nested(kind: type, content: Any, depth: int = 5) -> Iterator[Any]:
         for item in content.values() if issubclass(own, dict) else content:
             if type(item) not in (str, int, float):
                 yield from nested(kind, item, depth - 1)
+
+
+def holds(kind: type, content: Any) -> bool:
+    return any(True for _ in nested(kind, content))
 
 
 def traced_in(content: Any) -> list[Any]:

@@ -1,4 +1,7 @@
-"""The rules of the table. Each module declares its own when it is imported."""
+"""The rules of the table. Each module declares its own when it is imported.
+
+They load in alphabetical order, and of two rules for one name the later is tried first.
+"""
 
 import importlib
 import pkgutil

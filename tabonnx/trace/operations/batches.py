@@ -12,10 +12,8 @@ from tabonnx.graph import Value
 from tabonnx.trace.guards import any_row
 from tabonnx.trace.refusals import Raised, refuse_batch
 from tabonnx.trace.standins import ARITHMETIC, COMPARISONS
-from tabonnx.trace.table import Call, operation
-from tabonnx.trace.values import Data, Deferred, Extent, Filter
-
-_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
+from tabonnx.trace.table import ACROSS, MIRRORED, Call, operation
+from tabonnx.trace.values import EXTENT, Data, Deferred, Extent, Filter
 
 
 class Summary(Deferred):
@@ -87,7 +85,7 @@ def ambiguous(data: Data) -> Any:
 def compare_to_batch(left: Any, right: Any, *, call: Call) -> Any:
     name = call.method
     if not isinstance(left, Extent | Summary):
-        left, right, name = right, left, _MIRRORED.get(name, name)
+        left, right, name = right, left, MIRRORED.get(name, name)
     if not isinstance(left, Extent | Summary):
         return NotImplemented
     if name in ("eq", "ne") and isinstance(left, Extent) and isinstance(right, Extent):
@@ -105,12 +103,10 @@ def compare_to_batch(left: Any, right: Any, *, call: Call) -> Any:
                 return Summary("any", [test(part, right) for part in left.parts], left.kept)
             opposite = getattr(operator, {"lt": "ge", "le": "gt", "gt": "le", "ge": "lt"}[name])
             return Summary("all", [~opposite(part, right) for part in left.parts], left.kept)
-    return (
-        Deferred("the number of rows or the index") if isinstance(left, Extent) else NotImplemented
-    )
+    return Deferred(EXTENT) if isinstance(left, Extent) else NotImplemented
 
 
-_ACROSS_ROWS = (
+_MIXING_ROWS = (
     "groupby|rolling|expanding|ewm|resample|shift|rank|pct_change|interpolate|value_counts|unique|"
     "mode|describe|head|tail|sample|nlargest|nsmallest|sort_values|duplicated|drop_duplicates|"
     "dropna|corr|cov|skew|kurt|factorize|pivot|pivot_table|melt|stack|unstack|explode|argsort|"
@@ -118,17 +114,17 @@ _ACROSS_ROWS = (
 )
 
 
-@operation(f"Series|DataFrame.{_ACROSS_ROWS}", "Series.to_dict|item|sort_index|reindex")
+@operation(f"Series|DataFrame.{_MIXING_ROWS}", "Series.to_dict|item|sort_index|reindex")
 @operation("Series|DataFrame|ndarray.size", "DataFrame.T", attribute=True)
 @operation("numpy.unique|argsort|histogram|bincount|cov|corrcoef|gradient|convolve|arange|linspace")
 @operation("pandas.qcut|factorize|unique|crosstab", "builtins.set|sorted|range")
 @operation("scipy.stats.zscore|rankdata", "sklearn.preprocessing.scale|minmax_scale|robust_scale")
-def across_rows(*args: Any, call: Call, **options: Any) -> Any:
+def mixes_rows(*args: Any, call: Call, **options: Any) -> Any:
     if not any(isinstance(t, Data | Extent) for t in call.traced):
         return NotImplemented
     if call.method in ("range", "sorted", "set"):
         refuse_batch(f"`{call.method}` over the rows")
-    if call.method in ("rank", "shift") and options.get("axis") in (1, "columns"):
+    if call.method in ("rank", "shift") and options.get("axis") in ACROSS:
         return NotImplemented
     return Deferred(f"`{call.method}`")
 

@@ -15,10 +15,8 @@ from tabonnx.frame.numeric import bools, floats, is_nullable, is_number, missing
 from tabonnx.graph import Value
 from tabonnx.trace.calls import call_back
 from tabonnx.trace.columnwise import as_cells, cellwise, columnwise, kind_of, on_columns
-from tabonnx.trace.table import Call, operation, perform
+from tabonnx.trace.table import DOWN, Call, operation, perform
 from tabonnx.trace.values import Cell, Data, Deferred, data_like, traced_in
-
-_DOWN = (0, "index", "rows")
 
 
 @columnwise("operator.eq|ne")
@@ -93,7 +91,7 @@ def where_method(
         cond, other = (call_back(x, data) if callable(x) else x for x in (cond, other))
         return perform(call.name, data, cond, other, **({} if axis is None else {"axis": axis}))
     if data.is_frame and isinstance(cond, Data) and not cond.is_frame and cond.is_pandas:
-        if axis not in (None, *_DOWN):
+        if axis not in (None, *DOWN):
             return NotImplemented
         cells = np.broadcast_to(cond.cells, data.cells.shape)
         example = pd.DataFrame(dict.fromkeys(data.example.columns, cond.example))
@@ -104,7 +102,7 @@ def where_method(
             return where(truth(test, gap=False), own, replacement)
         return where(truth(test, gap=True), replacement, own)
 
-    return cellwise(call, choose, data, cond, other, down=axis in _DOWN)
+    return cellwise(call, choose, data, cond, other, down=axis in DOWN)
 
 
 def _condition(test: Any) -> Value:
@@ -189,7 +187,7 @@ def clip_method(
                 result = where(truth(as_column(beyond), gap=False), bound, result)
         return result
 
-    return cellwise(call, clip, data, lower, upper, down=axis in _DOWN)
+    return cellwise(call, clip, data, lower, upper, down=axis in DOWN)
 
 
 def _bounded(x: Any, bound: Any, largest: bool) -> Column:

@@ -1,4 +1,4 @@
-"""Making frames, series and arrays, and scikit-learn's checks of its input."""
+"""Making frames, series and arrays."""
 
 from __future__ import annotations
 
@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from tabonnx import graph
 from tabonnx.frame import Column
 from tabonnx.frame.choosing import as_column, fill_gaps
-from tabonnx.frame.numeric import is_number
 from tabonnx.trace.columnwise import on_columns
 from tabonnx.trace.loops import gathered
 from tabonnx.trace.moving import moved
-from tabonnx.trace.refusals import refuse_batch
+from tabonnx.trace.refusals import refuse_batch, refuse_stored_values
 from tabonnx.trace.table import Call, operation, perform
 from tabonnx.trace.values import (
     Cell,
@@ -39,7 +37,7 @@ def _one_column(content: Any) -> Column:
     if isinstance(content, Data) and content.axis == 0:
         return content.column
     if isinstance(content, Traced) or not pd.api.types.is_scalar(content):
-        refuse_batch("pairing rows with stored values by position")
+        refuse_stored_values()
     return as_column(content)
 
 
@@ -134,45 +132,6 @@ def _filled(call: Call, shape: Any, axis: int) -> Data:
     fill = call.args[1] if len(call.args) > 1 else call.kwargs.get("fill_value")
     row = np.full(shape, fill if "full" in call.method else "ones" in call.method, real.dtype)
     return data_like(real, map(as_column, row.flat), call.traced, axis=axis)
-
-
-@operation("sklearn.utils.check_array|column_or_1d|as_float_array|assert_all_finite")
-def check_array(data: Data, *args: Any, call: Call, **options: Any) -> Any:
-    finite = options.get("ensure_all_finite", options.get("force_all_finite", True))
-    if call.method == "assert_all_finite":
-        return _require_finite(data.columns, options.get("allow_nan", False))
-    if not isinstance(call.real, np.ndarray):
-        return data
-    numeric = call.real.dtype.kind in "fiu" and call.method != "column_or_1d"
-    columns = [
-        on_columns("cast", call, column, call.real.dtype) if call.real.dtype.kind == "f" else column
-        for column in data.columns
-    ]
-    if finite and numeric:
-        _require_finite(columns, finite == "allow-nan")
-    elif finite is True and call.method != "column_or_1d":
-        graph.reject([column.is_missing() for column in columns], "the value is missing")
-    return data if call.real is data.example else data_like(call.real, columns, data)
-
-
-def _require_finite(columns: list[Column], allow_nan: bool) -> None:
-    values = [c.value if c.kind == "float" else c.as_float().value for c in columns if is_number(c)]
-    graph.require_finite(values, allow_nan=allow_nan)
-
-
-@operation("sklearn.utils.validation.validate_data")
-def validate_data(estimator: Any, X: Any, *, call: Call, **options: Any) -> Any:
-    return check_array(X, call=call, **options) if isinstance(X, Data) else NotImplemented
-
-
-@operation("sklearn.utils.validation._check_feature_names|_check_n_features|_num_features")
-def check_labels(*args: Any, call: Call, **options: Any) -> Any:
-    return call.real
-
-
-@operation("sklearn.utils.validation._num_samples")
-def number_of_rows(data: Data) -> Extent:
-    return Extent(data, "count")
 
 
 @operation("operator.mul")

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from tabonnx.trace.moving import moved, share
-from tabonnx.trace.refusals import refuse_batch
-from tabonnx.trace.table import Call, operation, perform
+from tabonnx.trace.refusals import refuse_batch, refuse_stored_values
+from tabonnx.trace.table import ACROSS, Call, operation, perform
 from tabonnx.trace.values import (
     Data,
     Extent,
@@ -20,8 +20,6 @@ from tabonnx.trace.values import (
     nested_map,
     require_aligned,
 )
-
-COLUMNS = (1, "columns")
 
 
 @operation("DataFrame.columns|dtypes", "Series.name|dtypes", "Index.name|names", attribute=True)
@@ -58,16 +56,6 @@ def index(data: Data) -> Extent:
 @operation("Index.copy")
 def same_index(own: Extent) -> Extent:
     return own
-
-
-@operation("builtins.isinstance")
-def is_instance(x: Any, kinds: Any) -> Any:
-    return isinstance(examples(x), kinds)
-
-
-@operation("builtins.type")
-def type_of(x: Any) -> type:
-    return type(examples(x))
 
 
 @operation("DataFrame.__iter__")
@@ -140,7 +128,7 @@ def set_attribute(data: Data, name: str, value: Any) -> Any:
 @operation("DataFrame.drop")
 def drop(data: Data, *args: Any, call: Call, **options: Any) -> Any:
     rows = args[0] if args else options.get("index", options.get("labels"))
-    if "index" in options or (rows is not None and options.get("axis") not in COLUMNS):
+    if "index" in options or (rows is not None and options.get("axis") not in ACROSS):
         refuse_batch("dropping rows")
     return moved(call, data, *args, **options)
 
@@ -148,7 +136,7 @@ def drop(data: Data, *args: Any, call: Call, **options: Any) -> Any:
 @operation("DataFrame.filter|sort_index|squeeze|take")
 def by_columns(data: Data, *args: Any, call: Call, **options: Any) -> Any:
     default = 1 if call.method in ("filter", "squeeze") else 0
-    if options.get("axis", default) not in COLUMNS:
+    if options.get("axis", default) not in ACROSS:
         refuse_batch(f"`{call.method}` along the rows")
     return moved(call, data, *args, **options)
 
@@ -192,7 +180,7 @@ def split(data: Data, sections: Any, axis: int = 0, *, call: Call) -> Any:
 def joined(*args: Any, call: Call, **options: Any) -> Any:
     parts = args[:2] if call.method == "append" else args[0]
     if not all(isinstance(part, Data) for part in parts):
-        refuse_batch("pairing rows with stored values by position")
+        refuse_stored_values()
     return moved(call, *args, **options)
 
 
@@ -208,7 +196,7 @@ def concat(objs: Any, *, axis: Any = 0, call: Call, **options: Any) -> Any:
     given = objs.values() if isinstance(objs, dict) else objs
     parts: list[Any] = [p for p in given if isinstance(p, Traced) or (np.size(p) and p is not None)]
     parts = [p for p in parts if np.shape(examples(p)) != (0, 0)]
-    if not all(isinstance(p, Data) for p in parts) or (axis not in COLUMNS and len(parts) > 1):
+    if not all(isinstance(p, Data) for p in parts) or (axis not in ACROSS and len(parts) > 1):
         refuse_batch("joining rows with `concat`")
     require_aligned(parts)
     return data_like(call.real, [column for part in parts for column in part.columns], parts)

@@ -10,10 +10,10 @@ from tabonnx.frame import Column, numeric
 from tabonnx.frame.choosing import as_column, where
 from tabonnx.frame.numeric import is_number
 from tabonnx.trace.columnwise import cellwise, columnwise, on_columns
-from tabonnx.trace.table import Call, operation
+from tabonnx.trace.table import DOWN, Call, operation
 from tabonnx.trace.values import Cell, Data
 
-UFUNCS = {
+_UFUNCS = {
     "add": "add",
     "subtract": "sub",
     "multiply": "mul",
@@ -81,7 +81,7 @@ def invert(column: Column, *, call: Call) -> Any:
     return numeric.invert(column, call.style) if is_number(column) else NotImplemented
 
 
-def through(name: str, call: Call) -> Any:
+def _through(name: str, call: Call) -> Any:
     """The rule of an operator, for another operation to apply to columns and constants."""
     own = Call(f"operator.{name}", call.args, call.kwargs, call.style)
     own.real = None if isinstance(call.traced[0], Cell) else call.real
@@ -90,19 +90,19 @@ def through(name: str, call: Call) -> Any:
 
 @operation("Series|DataFrame.abs", "builtins.abs", "numpy.fabs")
 def absolute_method(x: Any, *, call: Call) -> Any:
-    return cellwise(call, through("abs", call), x)
+    return cellwise(call, _through("abs", call), x)
 
 
-@operation(*(f"numpy.{name}" for name in UFUNCS))
+@operation(*(f"numpy.{name}" for name in _UFUNCS))
 def ufunc(*operands: Any, call: Call) -> Any:
-    return cellwise(call, through(UFUNCS[call.method], call), *operands)
+    return cellwise(call, _through(_UFUNCS[call.method], call), *operands)
 
 
 @operation(*(f"Series|DataFrame.{name}" for name in (*_METHODS, *_REFLECTED)))
 @operation("Series|DataFrame.eq|ne|lt|le|gt|ge")
 def method(data: Data, other: Any, *, axis: Any = None, fill_value: Any = None, call: Call) -> Any:
     name = call.method
-    rule = through({**_METHODS, **_REFLECTED}.get(name, name), call)
+    rule = _through({**_METHODS, **_REFLECTED}.get(name, name), call)
 
     def filled(*operands: Any) -> Column:
         if fill_value is None:
@@ -111,5 +111,5 @@ def method(data: Data, other: Any, *, axis: Any = None, fill_value: Any = None, 
         return rule(*(where(numeric.missing(o) & one_is_missing, fill_value, o) for o in operands))
 
     operands = (other, data) if name in _REFLECTED else (data, other)
-    down = isinstance(data.example, pd.DataFrame) and axis in (0, "index", "rows")
+    down = isinstance(data.example, pd.DataFrame) and axis in DOWN
     return cellwise(call, filled, *operands, down=down)

@@ -17,7 +17,7 @@ from tabonnx.schema import INT64
 from tabonnx.trace.columnwise import on_columns
 from tabonnx.trace.operations.batches import summary
 from tabonnx.trace.refusals import refuse, refuse_batch
-from tabonnx.trace.table import Call, operation, perform
+from tabonnx.trace.table import ACROSS, Call, operation, perform
 from tabonnx.trace.values import Cell, Data, Deferred, data_like
 
 Columns = list[Column]
@@ -98,7 +98,7 @@ def reduce_frame(
     **options: Any,
 ) -> Any:
     how = _ALIASES.get(call.method, call.method)
-    if axis not in (1, "columns"):
+    if axis not in ACROSS:
         return summary(how, data)
     if numeric_only:
         data = perform("DataFrame.select_dtypes", data, ["number", "bool"])
@@ -123,7 +123,7 @@ def quantile(data: Data, q: Any = 0.5, axis: Any = 0, *, call: Call) -> Any:
 
 @operation("Series|DataFrame.agg|aggregate")
 def aggregate(data: Data, func: Any = None, axis: Any = 0, **options: Any) -> Any:
-    if axis not in (1, "columns"):
+    if axis not in ACROSS:
         return Deferred("`agg` down the columns")
     if not isinstance(func, list):
         return perform("DataFrame.apply", data, func, axis=1, **options)

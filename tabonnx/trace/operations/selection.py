@@ -16,8 +16,8 @@ from tabonnx.trace.calls import call_back
 from tabonnx.trace.columnwise import on_columns, spread
 from tabonnx.trace.loops import gathered
 from tabonnx.trace.moving import moved, share
-from tabonnx.trace.refusals import location, refuse, refuse_batch
-from tabonnx.trace.table import Call, operation, perform
+from tabonnx.trace.refusals import location, refuse, refuse_batch, refuse_stored_values
+from tabonnx.trace.table import DOWN, Call, operation, perform
 from tabonnx.trace.values import (
     Cell,
     Data,
@@ -58,6 +58,12 @@ def _rows_and_columns(data: Data, key: Any, call: Call) -> tuple[Any, Any]:
     return rows, columns
 
 
+def _positions(frame: pd.DataFrame, columns: Any, call: Call) -> np.ndarray:
+    """Of the columns that an indexer picks."""
+    every = pd.Series(range(frame.shape[1]), frame.columns)
+    return np.atleast_1d((every.iloc if "iloc" in call.name else every.loc)[columns])
+
+
 @operation("Series|DataFrame.__getitem__", "Series|DataFrame.loc|iloc.__getitem__")
 def get(data: Data, key: Any, *, call: Call) -> Any:
     if callable(key):
@@ -70,14 +76,12 @@ def get(data: Data, key: Any, *, call: Call) -> Any:
         refuse_batch("which columns are picked")
     chosen = data.columns
     if data.is_frame:
-        positions = pd.Series(range(len(chosen)), data.example.columns)
         real = (
             call.run((data.example, (examples(rows), columns)), {})
             if "loc" in call.name
             else call.real
         )
-        picked = (positions.iloc if "iloc" in call.name else positions.loc)[columns]
-        chosen = list(data.cells[0, np.atleast_1d(picked)])
+        chosen = list(data.cells[0, _positions(data.example, columns, call)])
     else:
         real = call.real
     result = data_like(real, chosen)
@@ -100,7 +104,7 @@ def reindex(
     call: Call,
     **options: Any,
 ) -> Any:
-    if options.keys() - {"fill_value", "copy"} or (labels is not None and axis in (0, "index")):
+    if options.keys() - {"fill_value", "copy"} or (labels is not None and axis in DOWN):
         refuse_batch("`reindex` along the rows")
     positions = data.example.columns.get_indexer(call.real.columns)
     absent = as_column(options.get("fill_value", np.nan))
@@ -115,7 +119,7 @@ def _written(data: Data, kept: Filter | None, value: Any, labels: list[Any], ali
         if isinstance(value, pd.Series) and align:
             return list(value.reindex(labels))
         if np.ndim(value) and not (np.ndim(value) == 1 and len(value) == len(labels) > 1):
-            refuse_batch("pairing rows with stored values by position")
+            refuse_stored_values()
         return list(value) if np.ndim(value) else [value] * len(labels)
     if value.axis:
         refuse_batch("pairing rows with columns")
@@ -135,6 +139,11 @@ def _written(data: Data, kept: Filter | None, value: Any, labels: list[Any], ali
     return columns * len(labels) if len(columns) == 1 else columns
 
 
+def _changed_rows(data: Data, kept: Filter | None) -> Value | None:
+    """None where all the rows of `data` are written."""
+    return None if kept is data.kept or kept is None else kept.rows
+
+
 def _overwritten(old: Any, new: Any, rows: Value | None) -> Column:
     return as_column(new) if rows is None else where(rows, new, old)
 
@@ -149,38 +158,33 @@ def put(data: Data, key: Any, value: Any, *, call: Call) -> Any:
         data.example = data.example.reindex(pd.DataFrame(value.example).index)
     rows, columns = _rows_and_columns(data, key, call)
     kept = _filter(data, rows)
-    changed = None if kept is data.kept or kept is None else kept.rows
+    changed = _changed_rows(data, kept)
     real = data.example.copy()
     indexed = "loc" in call.name
     real_key = (examples(rows), columns) if indexed and data.is_frame else examples(key)
     if not data.is_frame:
         (new,) = _written(data, kept, value, [None], False)
         call.run((real, real_key, examples(value)), {})
-        return _become(data, real, [_overwritten(data.column, new, changed)])
+        return data.become(data_like(real, [_overwritten(data.column, new, changed)], data))
     if (
         np.ndim(value)
         and not isinstance(value, Data)
         and np.ndim(columns) == 0
         and not _is_all(columns)
     ):
-        refuse_batch("pairing rows with stored values by position")
+        refuse_stored_values()
     call.run((real, real_key, examples(value)), {})
-    positions = pd.Series(range(real.shape[1]), real.columns)
-    picked = np.atleast_1d((positions.iloc if "iloc" in call.name else positions.loc)[columns])
+    picked = _positions(real, columns, call)
     labels = list(real.columns[picked])
     news = _written(data, kept, value, labels, ".loc" in call.name)
     result = [*data.columns, *[np.nan] * (real.shape[1] - data.cells.size)]
     for position, new in zip(picked, news, strict=True):
         result[position] = _overwritten(result[position], new, changed)
-    return _become(data, real, result)
+    return data.become(data_like(real, result, data))
 
 
 def _is_blank(data: Data) -> bool:
     return not len(data.example) and data.kept is None
-
-
-def _become(data: Data, real: Any, columns: list[Any]) -> None:
-    data.become(data_like(real, columns, data))
 
 
 @operation("DataFrame.assign")
@@ -197,7 +201,7 @@ def insert(data: Data, loc: int, column: Any, value: Any, *, call: Call) -> None
     value, real = gathered(value), data.example.copy()
     (new,) = _written(data, data.kept, value, [column], False)
     call.run((real, loc, column, examples(value)), {})
-    _become(data, real, [*data.columns[:loc], as_column(new), *data.columns[loc:]])
+    data.become(data_like(real, [*data.columns[:loc], as_column(new), *data.columns[loc:]], data))
 
 
 @operation("DataFrame.pop|__delitem__")
@@ -256,7 +260,7 @@ def put_in_array(data: Data, key: Any, value: Any, *, call: Call) -> Any:
         target = get_from_array(data, key, call=Call("ndarray.__getitem__", (data, key)))
         value = gathered(value)
         require_aligned([target, value])
-        changed = None if kept is data.kept or kept is None else kept.rows
+        changed = _changed_rows(data, kept)
         grid = np.broadcast_to(spread(value, target.example, target.axis), target.cells.shape)
         with graph.only_where(graph.full(True) if changed is None else changed):
             news = [

@@ -206,7 +206,7 @@ def extract(cells: Value, pat: Any, flags: int = 0, expand: bool = True) -> list
     return text.extract(cells, text.Pattern.of(pat, flags))[1:]
 
 
-@on_text("partition|rpartition", "partition|rpartition")
+@_both("partition|rpartition")
 def partition(cells: Value, sep: str = " ", expand: bool = True, *, call: Call) -> Any:
     parts = text.partition(cells, sep, last=call.method == "rpartition")
     return parts if expand else NotImplemented

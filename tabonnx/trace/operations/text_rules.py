@@ -21,7 +21,6 @@ from tabonnx.graph import Value
 from tabonnx.schema import BOOL, FLOAT64, INT64, MISSING_INTEGER, MISSING_TEXT, TEXT
 from tabonnx.trace.columnwise import columnwise
 from tabonnx.trace.table import Call, F
-from tabonnx.trace.values import traced_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +71,7 @@ def on_text(series: str = "", cell: str = "") -> Callable[[F], F]:
                 signature.bind(column, *args, **kwargs)
             except TypeError:
                 return NotImplemented
-            if len(call.traced) > 1 and call.method != "cat":
+            if len(call.traced) > 1:
                 return NotImplemented
             result = function(column.value, *args, **kwargs)
             return result if on_cell else _with_gaps(result, column, call)
@@ -104,9 +103,9 @@ def _with_gaps(result: Any, column: Column, call: Call) -> Any:
 
 def _on_table(column: Column, call: Call) -> Column | None:
     """For a column with few possible texts, the real method on each of them."""
-    if not column.value.choices or len(call.traced) > 1 or call.method == "cat":
+    if not column.value.choices or len(call.traced) > 1:
         return None
-    if any(map(callable, (*call.args[1:], *call.kwargs.values()))) or traced_in(call.args[1:]):
+    if any(map(callable, (*call.args[1:], *call.kwargs.values()))):
         return None
     selector, table = column.value.choices
     results = _run_on([*table, "a"], column, call).iloc[:-1]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import string
-from functools import reduce
 from typing import Any
 
 from tabonnx import graph
@@ -15,13 +14,13 @@ from tabonnx.graph import Value
 from tabonnx.schema import MISSING_TEXT, TEXT
 from tabonnx.trace.branching import branch, settle
 from tabonnx.trace.columnwise import as_cells, columnwise, kind_of, on_cells
+from tabonnx.trace.operations.python import total
 from tabonnx.trace.operations.text_lists import listed
 from tabonnx.trace.refusals import Raised
-from tabonnx.trace.table import Call, operation, perform
+from tabonnx.trace.table import MIRRORED, Call, operation, perform
 from tabonnx.trace.values import Cell, Data, Traced, data_like
 
 _LONGEST_CONTAINER = 60
-_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 
 
 def _tensor(operand: Any) -> Any:
@@ -48,7 +47,7 @@ def order(left: Any, right: Any, *, call: Call) -> Any:
         return NotImplemented
     if len(columns) > 1:
         raise ConversionError("it orders two columns of text, and one of them must be a constant.")
-    name, other = (call.method, right) if left is columns[0] else (_MIRRORED[call.method], left)
+    name, other = (call.method, right) if left is columns[0] else (MIRRORED[call.method], left)
     before = text.precedes(columns[0].value, _tensor(other), or_equal=name in ("le", "gt"))
     gaps = columns[0].is_missing()
     result = (before if name in ("lt", "le") else ~before) & ~gaps
@@ -91,6 +90,12 @@ def _text_cell(value: Any) -> bool:
     return isinstance(value, Cell) and value.column.kind == "text"
 
 
+def _present(cell: Cell) -> Value:
+    if settle(cell) is not cell:
+        raise Raised(TypeError("a gap is not a text"))
+    return cell.column.value
+
+
 @operation("builtins.len")
 def length(value: Any, *, call: Call) -> Any:
     if not isinstance(value, Cell) or value.column.kind not in ("text", "list", "set"):
@@ -106,9 +111,7 @@ def length(value: Any, *, call: Call) -> Any:
 def holds(cell: Cell, part: Any) -> Any:
     if not _text_cell(cell) or not isinstance(part, str):
         return NotImplemented
-    if settle(cell) is not cell:
-        raise Raised(TypeError("a gap is not a text"))
-    return as_cells(text.holds(cell.column.value, part))
+    return as_cells(text.holds(_present(cell), part))
 
 
 @operation("constant.__contains__")
@@ -169,7 +172,7 @@ def template(owner: Any, *args: Any, **kwargs: Any) -> Any:
             pieces.append(
                 perform("builtins.format", value, spec) if is_traced else format(value, spec or "")
             )
-    return _joined(pieces)
+    return total(pieces, "")
 
 
 @operation("constant.join")
@@ -180,15 +183,7 @@ def join(separator: Any, parts: Any) -> Any:
         return as_cells(parts.column.parts.joined(separator))  # type: ignore[attr-defined]
     if not isinstance(parts, list | tuple):
         return NotImplemented
-    return _joined([piece for part in parts for piece in (separator, part)][1:])
-
-
-def _joined(pieces: list[Any]) -> Any:
-    def add(left: Any, right: Any) -> Any:
-        traced = isinstance(left, Traced) or isinstance(right, Traced)
-        return perform("operator.add", left, right) if traced else left + right
-
-    return reduce(add, pieces, "")
+    return total([piece for part in parts for piece in (separator, part)][1:], "")
 
 
 @columnwise("unicodedata.normalize", kinds="text")
@@ -217,9 +212,7 @@ def re_function(pattern: Any, *args: Any, flags: int = 0, call: Call, **kwargs: 
 def _subject(pattern: Any, cell: Any) -> Value | None:
     if not isinstance(pattern, re.Pattern) or not _text_cell(cell):
         return None
-    if settle(cell) is not cell:
-        raise Raised(TypeError("a gap is not a text"))
-    return cell.column.value
+    return _present(cell)
 
 
 @operation("constant.search|match|fullmatch")

@@ -147,7 +147,7 @@ def as_unit(column: Column, unit: str) -> Column:
     return Times.of(column).in_unit(unit).column
 
 
-def zone_of(tz: Any) -> str | None:
+def _zone_of(tz: Any) -> str | None:
     return None if tz is None else zone_name(pd.DatetimeTZDtype(tz=tz).tz)
 
 
@@ -155,7 +155,7 @@ def zone_of(tz: Any) -> str | None:
 def tz_convert(column: Column, tz: Any, *, call: Call) -> Any:
     if column.field.zone is None or (tz is None and call.method == "astimezone"):
         return NotImplemented
-    return replace(Times.of(column), zone=zone_of(tz)).column
+    return replace(Times.of(column), zone=_zone_of(tz)).column
 
 
 @columnwise("Series.dt.tz_localize", "cell.tz_localize")
@@ -163,7 +163,7 @@ def tz_localize(
     column: Column, tz: Any, ambiguous: Any = "raise", nonexistent: Any = "raise"
 ) -> Column:
     wall = dates.wall_clock(Times.of(column))
-    return dates.localize(wall, zone_of(tz), ambiguous, nonexistent).column
+    return dates.localize(wall, _zone_of(tz), ambiguous, nonexistent).column
 
 
 @operation("Series.dt.tz|unit", attribute=True)

@@ -1,7 +1,8 @@
-"""`for i in range(len(df))` and `for i in df.index`, where `i` serves to read and write a row."""
+"""Loops over the rows: by their values, or by a number or label that reads and writes a row."""
 
 from __future__ import annotations
 
+from collections import namedtuple
 from typing import Any
 
 from tabonnx.trace.branching import start_loop
@@ -9,6 +10,39 @@ from tabonnx.trace.loops import PASSES, Row, cells_of, column_of, evaluated, row
 from tabonnx.trace.refusals import refuse_batch
 from tabonnx.trace.table import Call, operation, perform
 from tabonnx.trace.values import Cell, Data, Deferred, Extent, data_like, require_aligned, traced_in
+
+
+@operation("Series|ndarray|Categorical.__iter__", "Series|ndarray.tolist", "Series.to_list")
+def iterate(data: Data) -> Any:
+    if data.axis or data.cells.ndim > 2:
+        return NotImplemented
+    start_loop(data)
+    cells = cells_of(data, "python" if data.is_pandas or data.example.dtype == object else "numpy")
+    return [cells[0] if data.cells.ndim == 1 else Row(range(len(cells)), cells)] * PASSES
+
+
+@operation("DataFrame.iterrows", "Series.items")
+def iterate_with_labels(data: Data) -> Any:
+    start_loop(data)
+    label = Deferred("the index")
+    return [(label, row_of(data) if data.is_frame else cells_of(data)[0]) for _ in range(PASSES)]
+
+
+@operation("DataFrame.itertuples")
+def itertuples(data: Data, index: bool = True, name: Any = "Pandas") -> Any:
+    start_loop(data)
+    items = [Deferred("the index")] * index + cells_of(data)
+    fields = ["Index"] * index + [str(label) for label in data.example.columns]
+    kind: Any = namedtuple(name or "Pandas", fields, rename=True)  # type: ignore[misc]
+    return [kind(*items)] * PASSES
+
+
+@operation("DataFrame.to_dict")
+def records(data: Data, orient: str = "dict") -> Any:
+    if orient != "records":
+        return Deferred("`to_dict`")
+    start_loop(data)
+    return [dict(zip(data.example.columns, cells_of(data))) for _ in range(PASSES)]
 
 
 class Position(Deferred):

@@ -1,0 +1,110 @@
+"""The row that `apply(axis=1)` and loops hand out, as a Series or an array of cells."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tabonnx.trace.branching import in_apply, raising
+from tabonnx.trace.columnwise import as_cells
+from tabonnx.trace.loops import Row, column_of
+from tabonnx.trace.table import Call, operation, perform
+from tabonnx.trace.values import Cell, Deferred, traced_in
+
+
+@operation("pandas.Series")
+def new_row(data: Any, index: Any = None, **options: Any) -> Any:
+    traced = traced_in(data)
+    if not traced or not all(isinstance(t, Cell) for t in traced) or traced_in(index):
+        return NotImplemented
+    if isinstance(data, dict):
+        return Row(data, data.values())
+    return Row(range(len(data)) if index is None else index, data) if in_apply() else NotImplemented
+
+
+@operation("row.__getitem__", "row.loc|iloc|at|iat.__getitem__")
+def from_row(row: Row, key: Any, *, call: Call) -> Any:
+    positions = call.real
+    if np.ndim(positions) == 0:
+        return row.items[positions]
+    return Row(positions.index, [row.items[i] for i in positions])
+
+
+@operation("row.get")
+def from_row_or_default(row: Row, key: Any, default: Any = None) -> Any:
+    return row.items[row.labels.index(key)] if key in row.labels else default
+
+
+@operation("row.__setitem__|__setattr__")
+def into_row(row: Row, label: Any, item: Any) -> None:
+    if label not in row.labels:
+        row.labels.append(label)
+        row.items.append(None)
+    row.items[row.labels.index(label)] = item
+
+
+@operation("row.index", attribute=True)
+@operation("row.keys|__contains__")
+def row_labels(row: Row, *args: Any, call: Call) -> Any:
+    return call.real
+
+
+@operation("row.name", attribute=True)
+def row_name(row: Row) -> Deferred:
+    return Deferred("the index")
+
+
+@operation("row.values", attribute=True)
+@operation("row.copy|to_numpy")
+def copy_of_row(row: Row) -> Row:
+    return row.copy()
+
+
+@operation("row.__iter__|tolist|to_list")
+def row_items(row: Row) -> list[Any]:
+    return list(row.items)
+
+
+@operation("row.items")
+def row_pairs(row: Row) -> list[Any]:
+    return list(zip(row.labels, row.items))
+
+
+@operation("row.to_dict")
+def row_as_dict(row: Row) -> dict[Any, Any]:
+    return dict(zip(row.labels, row.items))
+
+
+@operation("builtins.len")
+def row_length(row: Any) -> Any:
+    return len(row.items) if isinstance(row, Row) else NotImplemented
+
+
+_REDUCTIONS = "sum|mean|median|min|max|std|var|prod|count|any|all|idxmax|idxmin|nunique|quantile"
+
+
+@operation(f"row.{_REDUCTIONS}", "row.isna|isnull|notna|notnull|abs|fillna|clip|round|astype|isin")
+@operation("operator.add|sub|mul|truediv|pow|eq|ne|lt|le|gt|ge|and_|or_|invert|neg")
+@operation("numpy.sum|mean|min|max|amin|amax|std|var|prod|any|all|abs|log|log1p|exp|sqrt|isnan")
+def on_row(*args: Any, call: Call, **options: Any) -> Any:
+    """A row's own methods are those of a DataFrame, across its columns."""
+    rows = [arg for arg in args if isinstance(arg, Row)]
+    if not rows:
+        return NotImplemented
+    if len(rows) < len(call.traced):
+        return _row_with_cell(call, *args) if call.name.startswith("operator") else NotImplemented
+    if call.method.removeprefix("a") in _REDUCTIONS.split("|") or call.method in ("any", "all"):
+        options["axis"] = 1
+    given = [arg.as_data() if isinstance(arg, Row) else arg for arg in args]
+    name = call.name.replace("row.", "DataFrame.")
+    result = raising(lambda: perform(name, *given, **options))
+    cells = as_cells(result.columns, "numpy")
+    return Row(result.example.columns, cells) if result.is_frame else cells[0]
+
+
+def _row_with_cell(call: Call, left: Any, right: Any) -> Row:
+    row = left if isinstance(left, Row) else right
+    pairs = [(item, right) if row is left else (left, item) for item in row.items]
+    strict = [[Cell(column_of(x), style="numpy") for x in pair] for pair in pairs]
+    return Row(row.labels, [perform(call.name, *pair) for pair in strict])

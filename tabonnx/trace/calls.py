@@ -20,6 +20,7 @@ import pandas as pd
 from tabonnx.trace import estimators
 from tabonnx.trace.branching import settle
 from tabonnx.trace.clock import Now, reads_clock
+from tabonnx.trace.counting import counted
 from tabonnx.trace.isolation import Copies, is_library
 from tabonnx.trace.refusals import Raised, is_traced
 from tabonnx.trace.rewriting import rewrite
@@ -32,7 +33,7 @@ _FRAME_READERS = (super, locals, globals, vars, dir, eval, exec)
 # These reach their arguments only through operators and attributes, which stand-ins see.
 _TRANSPARENT = {
     *map(id, (getattr, hasattr, setattr, callable, id, list, tuple, dict, slice, partial)),
-    *map(id, (zip, enumerate, iter, next, reversed, operator.getitem, operator.setitem)),
+    *map(id, (zip, iter, next, reversed, operator.getitem, operator.setitem)),
 }
 _STORING = ("append", "extend", "insert", "update", "setdefault", "__setitem__", "__setattr__")
 
@@ -67,10 +68,16 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return use("pandas.DataFrame", **kwargs)  # columns will be assigned to it
     if function is builtins.map:
         return map(partial(call, args[0]), *args[1:])
+    if function is enumerate:
+        return counted(enumerate(*args, **kwargs))
     if function is reduce:
         return reduce(partial(call, args[0]), *args[1:])
-    if reads_clock(function, args):
+    if reads_clock(function, args, kwargs):
         return outward(Now("the clock"))
+    if _has_users_constructor(function):
+        made: Any = object.__new__(function)
+        enter(function.__init__, made, *args, **kwargs)
+        return made
     if not symbolic:
         return function(*args, **kwargs)
     return _call_library(function, args, kwargs)
@@ -118,7 +125,7 @@ def _call_library(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     if isinstance(function, np.vectorize):
         return use("numpy.vectorize.__call__", function, *args, **kwargs)
     if isinstance(function, type) and not is_library(function.__module__):
-        return _construct(function, args, kwargs)
+        return function(*args, **kwargs)
     stores = isinstance(owner, list | dict) and method in _STORING
     is_error = isinstance(function, type) and issubclass(function, BaseException)
     if id(function) in _TRANSPARENT or stores or is_error:
@@ -140,18 +147,25 @@ def _is_logging(function: Any, owner: Any) -> bool:
     return from_module or isinstance(owner, logging.Logger | logging.LoggerAdapter)
 
 
-def _construct(cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if cls.__new__ is not object.__new__ or not inspect.isfunction(cls.__init__):
-        return cls(*args, **kwargs)
-    made = object.__new__(cls)
-    enter(cls.__init__, made, *args, **kwargs)
-    return made
+def _has_users_constructor(cls: Any) -> bool:
+    """Whether all that a call of `cls` runs is an `__init__` of the user's."""
+    if not issubclass(type(cls), type) or type(cls).__call__ is not type.__call__:
+        return False
+    return cls.__new__ is object.__new__ and users_code(cls.__init__) is not None
 
 
 def _callee(function: Any) -> Any:
     if not callable(function) or any(function is reader for reader in _FRAME_READERS):
         return function
     return partial(call, function)
+
+
+def _attribute(owner: Any, name: str) -> Any:
+    """A property of the user's is traced like any method."""
+    declared = inspect.getattr_static(type(owner), name, None)
+    if type(declared) is property and declared.fget and (getter := users_code(declared.fget)):
+        return enter(getter, owner)
+    return getattr(owner, name)
 
 
 def _contains(item: Any, container: Any) -> bool:
@@ -197,6 +211,7 @@ def _join(*parts: Any) -> Any:
 
 _HOOKS: dict[str, Any] = {
     "callee": _callee,
+    "attribute": _attribute,
     "contains": _contains,
     "identical": _identical,
     "maybe_none": _settled,

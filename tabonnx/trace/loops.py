@@ -13,6 +13,7 @@ import pandas as pd
 
 from tabonnx.frame import Column, Frame
 from tabonnx.frame.choosing import as_column
+from tabonnx.graph import Value
 from tabonnx.registry import example_of
 from tabonnx.trace.branching import looped_over
 from tabonnx.trace.refusals import refuse_batch
@@ -22,7 +23,7 @@ PASSES = 2
 
 
 class Row(Traced):
-    """What `df.apply(function, axis=1)` hands out: cells and constants by label."""
+    """What `df.apply(function, axis=1)` hands out: a Series of cells and constants."""
 
     prefix = "row"
 
@@ -45,6 +46,22 @@ class Row(Traced):
         columns = [column_of(item) for item in self.items]
         example = pd.DataFrame({i: pd.Series(dtype=c.dtype) for i, c in enumerate(columns)})
         return Data(objects(columns)[None], example.set_axis(self.labels, axis=1))
+
+
+class ArrayRow(Row):
+    """A row of an array. It has no labels, and NumPy's methods, which skip no gaps."""
+
+    @classmethod
+    def of(cls, items: list[Any]) -> ArrayRow:
+        return cls(range(len(items)), items)
+
+    @property
+    def example(self) -> Any:
+        return np.arange(len(self.items))
+
+    def as_data(self) -> Data:
+        frame = super().as_data()
+        return data_like(frame.example.to_numpy(), frame.columns)
 
 
 def column_of(item: Any) -> Column:
@@ -82,7 +99,8 @@ def is_one_per_pass(items: Any) -> bool:
 
 def _identity(item: Any) -> Any:
     if isinstance(item, Cell):
-        return item.column.value.key
+        tensor = item.column.tensor  # or the error of a column that cannot be read
+        return tensor.key if isinstance(tensor, Value) else id(tensor)
     if isinstance(item, Row):
         return item.labels, _identity(item.items)
     if isinstance(item, dict):

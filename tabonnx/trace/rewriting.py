@@ -1,4 +1,4 @@
-"""Copies of code objects in which calls, `in`, `is`, subscripts and f-strings can be observed.
+"""Copies of code objects whose calls, attributes, `in`, `is`, subscripts and f-strings are seen.
 
 Python lets a stand-in overload arithmetic, but not `pd.cut(x, ...)`, `table.get(x)` or
 `x is None`. The copy hands those to hooks. It is made from bytecode, so it needs no source file.
@@ -34,7 +34,7 @@ class Hook:
 
 
 def rewrite(code: CodeType, hooks: Mapping[str, Callable[..., Any]]) -> CodeType:
-    """`hooks` has: callee, contains, identical, maybe_none, subscript, format and join."""
+    """`hooks` has callee, attribute, contains, identical, maybe_none, subscript, format, join."""
     program = Bytecode.from_code(code)
     items = list(program)
     program.clear()
@@ -79,6 +79,9 @@ def _replacement(item: Instr, hooks: Mapping[str, Callable[..., Any]]) -> Iterat
         # As a bound method, so that the callable is in the same slot in every call.
         yield ("LOAD_ATTR", arg) if name == "LOAD_METHOD" else (name, (False, *arg[1:]))
         yield from [("PUSH_NULL",), ("SWAP", 1 if _CALLABLE_IS_LOWER else 2)]
+    elif name == "LOAD_ATTR":
+        attribute = arg[1] if isinstance(arg, tuple) else arg
+        yield from _through(lambda owner: hooks["attribute"](owner, attribute))
     elif name in ("CONTAINS_OP", "IS_OP"):
         test = hooks["contains" if name == "CONTAINS_OP" else "identical"]
         yield from _taking(2, lambda left, right: test(left, right) != bool(arg))

@@ -3,6 +3,7 @@
 import bisect
 import copy
 import inspect
+import logging
 import math
 
 import numpy as np
@@ -65,6 +66,15 @@ def from_blank_columns(d):
 def updated(d):
     d.update(d[["h"]].rename(columns={"h": "g"}))
     return d[F]
+
+
+def with_progress(d):
+    weights, out = d.p.tolist(), []
+    for i, value in enumerate(d.g):
+        if i % 1000 == 0:
+            logging.debug("row %d", i)
+        out.append(value * weights[i])
+    return np.array(out)
 
 
 CASES = [
@@ -199,6 +209,14 @@ CASES = [
     lambda d: d.assign(v=[t.p + t.i for t in d.itertuples()])[["v"]],
     lambda d: pd.DataFrame([{"v": r["p"] * 2, "w": r["g"] > 0} for r in d.to_dict("records")]),
     lambda d: np.array([[v, v * v] for v in d.g.values]),
+    lambda d: d.word.apply(lambda w: len(w) if type(w) is str else -1),
+    lambda d: d[F].apply(lambda r: np.exp(r).sum() + r.values.std(), axis=1),
+    lambda d: d[F].apply(lambda r: r[0] * r[-2] + r[1:].sum(), axis=1, raw=True),
+    lambda d: d[F].apply(lambda r: r / r.max(), axis=1, raw=True),
+    lambda d: np.apply_along_axis(lambda r: np.abs(r) - r.std(), 1, d[F].values),
+    lambda d: np.array([r.max() for r in d[F].values]),
+    lambda d: np.array([sum(v for i, v in enumerate([t.p, t.g]) if i > 0) for t in d.itertuples()]),
+    with_progress,
     lambda d: d.eval("a = sin(g) + `p` ** 2\nb = a > 0 and not flag")[["a", "b"]],
 ]
 
@@ -211,6 +229,13 @@ def test_it_agrees_with_pandas(function):
     want = function(test.copy())
     got = tabonnx.convert(function, table(25, 0)).transform(test)
     assert_equal(got, want, 1e-5 if "single" in function.__code__.co_names else 1e-9)
+
+
+def test_a_numbered_loop_passes_over_a_column_that_has_no_tensor_type():
+    def doubled(d):
+        return np.array([row.p * 2 for _, row in enumerate(d.itertuples())])
+
+    assert_same(doubled, table(10, 0).assign(tags=[[1]] * 10))
 
 
 def test_long_integers_are_exact():

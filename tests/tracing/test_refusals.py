@@ -64,6 +64,8 @@ MIXING = [
     lambda d: d.price / sum(x for x in d.price),
     lambda d: d.assign(n=[i * x for i, x in enumerate(d.price)]),
     lambda d: d.assign(n=[x / max(d.price.tolist()) for x in d.price]),
+    lambda d: d.assign(n=[x if i < 10**6 else 0 for i, x in enumerate(d.price)]),
+    lambda d: d.assign(n=[r.price for i, (_, r) in enumerate(d.iterrows()) if i != 10**6]),
     lambda d: StandardScaler().fit_transform(d[["price"]]),
 ]
 UNSUPPORTED = [

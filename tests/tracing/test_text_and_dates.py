@@ -154,6 +154,22 @@ def test_standard_operators_where_they_suffice(feature):
     assert "Tokenizer" not in operators(assert_same(feature, SAMPLE, ROWS))
 
 
+class Calendar:
+    def __init__(self):
+        self.opened = pd.Timestamp.today().normalize()
+
+    @property
+    def today(self):
+        return pd.Timestamp.today().normalize()
+
+
+CALENDAR = Calendar()
+
+
+def test_a_time_that_was_stored_before_is_a_constant():
+    assert_same(lambda df: (CALENDAR.opened - df.when).dt.days, SAMPLE, ROWS)
+
+
 @pytest.mark.parametrize(
     ("feature", "reason"),
     [
@@ -168,6 +184,10 @@ def test_standard_operators_where_they_suffice(feature):
         (lambda df: (pd.to_datetime("today").normalize() - df.when).dt.days, "clock"),
         (lambda df: df.assign(age=datetime.date.today().year - df.year), "clock"),
         (lambda df: df.when.apply(lambda t: (datetime.datetime.now() - t).days), "clock"),
+        (lambda df: df.when < pd.to_datetime(arg="today"), "clock"),
+        (lambda df: df.when < pd.date_range(end="today", periods=3)[0], "clock"),
+        (lambda df: (Calendar().opened - df.when).dt.days, "clock"),
+        (lambda df: (CALENDAR.today - df.when).dt.days, "clock"),
     ],
 )
 def test_refusals(feature, reason):

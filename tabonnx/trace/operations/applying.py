@@ -14,7 +14,7 @@ from tabonnx.frame.numeric import is_number
 from tabonnx.trace.branching import branch, explore
 from tabonnx.trace.calls import call_back
 from tabonnx.trace.columnwise import on_columns
-from tabonnx.trace.loops import Row, cells_of, row_of
+from tabonnx.trace.loops import ArrayRow, Row, cells_of, row_of
 from tabonnx.trace.refusals import Raised, refuse, refuse_batch, refuse_raising
 from tabonnx.trace.table import ACROSS, Call, operation, perform
 from tabonnx.trace.values import Cell, Data, Deferred, Traced, data_like, require_aligned, traced_in
@@ -30,6 +30,8 @@ def _each_row(run: Callable[[], Any], labels: Any = None) -> list[Column]:
             result = run()
         except Raised as raised:
             raise raised.error from None
+        if isinstance(result, ArrayRow):
+            result = result.items
         if isinstance(result, Row | dict | pd.Series) and labels is not None:
             named = dict(zip(result.labels, result.items)) if isinstance(result, Row) else result
             if set(named.keys()) != set(labels):
@@ -121,7 +123,7 @@ def apply_to_frame(
         return NotImplemented
     if axis in ACROSS:
         labels = getattr(call.real, "columns", None)
-        row = row_of(data)
+        row = ArrayRow.of(row_of(data).items) if raw else row_of(data)
         columns = _each_row(lambda: call_back(func, row.copy(), *args, **kwargs), labels)
         return data_like(call.real, columns, data)
     given = [series for _, series in perform("DataFrame.items", data)]
@@ -155,7 +157,7 @@ def _kind(real: np.ndarray) -> str:
 def apply_along_axis(func1d: Any, axis: int, arr: Data, *args: Any, call: Call) -> Any:
     if arr.cells.ndim != 2 or axis % 2 == arr.axis or arr.axis:
         return Deferred("`apply_along_axis` down the columns")
-    row = Row(range(arr.cells.size), cells_of(arr, "numpy"))
+    row = ArrayRow.of(cells_of(arr, "numpy"))
     return data_like(call.real, _each_row(lambda: call_back(func1d, row, *args)), arr)
 
 

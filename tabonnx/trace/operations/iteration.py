@@ -6,7 +6,7 @@ from collections import namedtuple
 from typing import Any
 
 from tabonnx.trace.branching import start_loop
-from tabonnx.trace.loops import PASSES, Row, cells_of, column_of, evaluated, row_of
+from tabonnx.trace.loops import PASSES, ArrayRow, cells_of, column_of, evaluated, row_of
 from tabonnx.trace.refusals import refuse_batch
 from tabonnx.trace.table import Call, operation, perform
 from tabonnx.trace.values import Cell, Data, Deferred, Extent, data_like, require_aligned, traced_in
@@ -18,7 +18,7 @@ def iterate(data: Data) -> Any:
         return NotImplemented
     start_loop(data)
     cells = cells_of(data, "python" if data.is_pandas or data.example.dtype == object else "numpy")
-    return [cells[0] if data.cells.ndim == 1 else Row(range(len(cells)), cells)] * PASSES
+    return [cells[0] if data.cells.ndim == 1 else ArrayRow.of(cells)] * PASSES
 
 
 @operation("DataFrame.iterrows", "Series.items")
@@ -85,7 +85,7 @@ def read(data: Data, key: Any, *, call: Call) -> Any:
     if picked.is_frame:
         return row_of(picked)
     cells = cells_of(picked, "python" if picked.example.dtype == object else "numpy")
-    return cells[0] if picked.cells.ndim == 1 else Row(range(len(cells)), cells)
+    return cells[0] if picked.cells.ndim == 1 else ArrayRow.of(cells)
 
 
 @operation("Series|ndarray.__setitem__", deferred=True)

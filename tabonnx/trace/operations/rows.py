@@ -8,7 +8,7 @@ import numpy as np
 
 from tabonnx.trace.branching import in_apply, raising
 from tabonnx.trace.columnwise import as_cells
-from tabonnx.trace.loops import Row, column_of
+from tabonnx.trace.loops import ArrayRow, Row, column_of
 from tabonnx.trace.table import Call, operation, perform
 from tabonnx.trace.values import Cell, Deferred, traced_in
 
@@ -28,7 +28,8 @@ def from_row(row: Row, key: Any, *, call: Call) -> Any:
     positions = call.real
     if np.ndim(positions) == 0:
         return row.items[positions]
-    return Row(positions.index, [row.items[i] for i in positions])
+    items = [row.items[i] for i in positions]
+    return ArrayRow.of(items) if isinstance(row, ArrayRow) else Row(positions.index, items)
 
 
 @operation("row.get")
@@ -47,7 +48,7 @@ def into_row(row: Row, label: Any, item: Any) -> None:
 @operation("row.index", attribute=True)
 @operation("row.keys|__contains__")
 def row_labels(row: Row, *args: Any, call: Call) -> Any:
-    return call.real
+    return NotImplemented if isinstance(row, ArrayRow) else call.real
 
 
 @operation("row.name", attribute=True)
@@ -56,7 +57,12 @@ def row_name(row: Row) -> Deferred:
 
 
 @operation("row.values", attribute=True)
-@operation("row.copy|to_numpy")
+@operation("row.to_numpy")
+def row_values(row: Row) -> ArrayRow:
+    return ArrayRow.of(row.items)
+
+
+@operation("row.copy")
 def copy_of_row(row: Row) -> Row:
     return row.copy()
 
@@ -88,7 +94,7 @@ _REDUCTIONS = "sum|mean|median|min|max|std|var|prod|count|any|all|idxmax|idxmin|
 @operation("operator.add|sub|mul|truediv|pow|eq|ne|lt|le|gt|ge|and_|or_|invert|neg")
 @operation("numpy.sum|mean|min|max|amin|amax|std|var|prod|any|all|abs|log|log1p|exp|sqrt|isnan")
 def on_row(*args: Any, call: Call, **options: Any) -> Any:
-    """A row's own methods are those of a DataFrame, across its columns."""
+    """A row's own methods are those of a DataFrame or an array, across its columns."""
     rows = [arg for arg in args if isinstance(arg, Row)]
     if not rows:
         return NotImplemented
@@ -97,14 +103,16 @@ def on_row(*args: Any, call: Call, **options: Any) -> Any:
     if call.method.removeprefix("a") in _REDUCTIONS.split("|") or call.method in ("any", "all"):
         options["axis"] = 1
     given = [arg.as_data() if isinstance(arg, Row) else arg for arg in args]
-    name = call.name.replace("row.", "DataFrame.")
+    name = f"{given[0].prefix}.{call.method}" if call.name.startswith("row.") else call.name
     result = raising(lambda: perform(name, *given, **options))
     cells = as_cells(result.columns, "numpy")
-    return Row(result.example.columns, cells) if result.is_frame else cells[0]
+    if result.is_frame:
+        return Row(result.example.columns, cells)
+    return cells[0] if result.cells.ndim == 1 else ArrayRow.of(cells)
 
 
 def _row_with_cell(call: Call, left: Any, right: Any) -> Row:
     row = left if isinstance(left, Row) else right
     pairs = [(item, right) if row is left else (left, item) for item in row.items]
     strict = [[Cell(column_of(x), style="numpy") for x in pair] for pair in pairs]
-    return Row(row.labels, [perform(call.name, *pair) for pair in strict])
+    return type(row)(row.labels, [perform(call.name, *pair) for pair in strict])

@@ -177,7 +177,7 @@ def put(data: Data, key: Any, value: Any, *, call: Call) -> Any:
     picked = _positions(real, columns, call)
     labels = list(real.columns[picked])
     news = _written(data, kept, value, labels, ".loc" in call.name)
-    result = [*data.columns, *[np.nan] * (real.shape[1] - data.cells.size)]
+    result: list[Any] = [*data.columns, *[np.nan] * (real.shape[1] - data.cells.size)]
     for position, new in zip(picked, news, strict=True):
         result[position] = _overwritten(result[position], new, changed)
     return data.become(data_like(real, result, data))

@@ -78,7 +78,8 @@ def convert(
     checked = Model(proto, engine="onnxruntime")
     report = check_conversion(checked, model, walk)
     if target is not None:
-        checked = Model(proto := lower(proto, target), engine="onnxruntime")
+        proto = lower(proto, target)
+        checked = Model(proto, engine="onnxruntime")
         report = check_target(checked, model, walk, target.tolerance)
     store_known_answers(proto, checked.plan, walk)
     converted = Model(proto)

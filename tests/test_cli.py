@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 import skops.io
 from sklearn.linear_model import Ridge
+from sklearn.preprocessing import OneHotEncoder
 from typer.testing import CliRunner
 
 import tabonnx
@@ -81,6 +82,27 @@ def test_verify_exits_with_1_on_a_difference(data):
     found = as_json(f"verify model.onnx other.joblib {data}", status=1)
     assert (found["ok"], found["differing_rows"]) == (False, list(range(60)))
     assert "LogisticRegression" in found["step"]
+
+
+def test_verify_does_not_read_any_number_as_true():
+    rows = pd.DataFrame({"flag": [True, False, True]})
+    encoder = OneHotEncoder().fit(rows)
+    joblib.dump(encoder, "flag.joblib")
+    tabonnx.convert(encoder, rows).save("flag.onnx")
+    pd.DataFrame({"flag": [0, 1, 2]}).to_csv("flags.csv", index=False)
+    error = as_json("verify flag.onnx flag.joblib flags.csv", status=2)
+    assert (error["column"], error["row"]) == ("flag", 2)
+
+
+def test_verify_adds_up_the_parts_of_a_file(monkeypatch):
+    monkeypatch.setattr("tabonnx.cli.rows._ROWS_VERIFIED_AT_ONCE", 25)
+    monkeypatch.setattr("tabonnx.cli.tally._MOST_ROWS_LISTED", 30)
+    other = copy.deepcopy(original())
+    other[-1].intercept_ += 0.01
+    joblib.dump(other, "other.joblib")
+    found = as_json("verify model.onnx other.joblib rows.csv", status=1)
+    assert (found["rows"], found["differing"]) == (60, 60)
+    assert found["differing_rows"] == list(range(30))
 
 
 def test_score_as_json_with_rejects():

@@ -90,7 +90,9 @@ def _typed(text: pa.Array, field: Field, notation: Notation, guess: bool) -> pa.
 
 def _narrowed(column: pa.Array, text: pa.Array, field: Field, stated: bool) -> pa.Array:
     if field.kind == "bool":
-        return column.cast(pa.bool_())
+        # The cast would make true of any other number, which is for the model to judge.
+        is_bool = set(column.drop_null().unique().tolist()) <= {0, 1}
+        return column.cast(pa.bool_()) if is_bool else column
     if field.kind == "float":
         return column.cast(pa.from_numpy_dtype(field.dtype))
     if field.kind == "integer" and not column.null_count:

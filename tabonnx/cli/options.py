@@ -1,13 +1,15 @@
 """Options that several commands share."""
 
-from __future__ import annotations
-
+import inspect
+from collections.abc import Callable
+from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from tabonnx.batch.notation import PANDAS_GAPS, Notation
+from tabonnx.cli.printing import reported
 
 
 def _reading(*names: str, help: str, metavar: str | None = None) -> Any:
@@ -20,6 +22,15 @@ OriginalFile = Annotated[
     typer.Argument(
         metavar="ORIGINAL",
         help="The fitted pipeline: a joblib, pickle or .skops file. A pickle runs code.",
+    ),
+]
+Methods = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--method",
+        "-m",
+        metavar="NAME",
+        help="predict, predict_proba, decision_function, score_samples or transform. Repeatable.",
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result, or the error, as JSON.")]
@@ -52,15 +63,32 @@ ExactLabels = Annotated[
 ]
 
 
-def notation(
-    separator: str | None,
-    decimal: str | None,
-    thousands: str | None,
-    date_format: str | None,
-    encoding: str,
-    gaps: list[str] | None,
-    exact_labels: bool = False,
+def _notation(
+    *,
+    separator: Separator = None,
+    decimal: Decimal = None,
+    thousands: Thousands = None,
+    date_format: DateFormat = None,
+    encoding: Encoding = "utf-8",
+    gaps: Gaps = None,
 ) -> Notation:
     separator = "\t" if separator in ("tab", r"\t") else separator
     spellings = tuple(gaps or PANDAS_GAPS)
-    return Notation(separator, decimal, thousands, date_format, encoding, spellings, exact_labels)
+    return Notation(separator, decimal, thousands, date_format, encoding, spellings)
+
+
+def with_notation(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer sees the options of `_notation` in place of the command's parameter `notation`."""
+    options = inspect.signature(_notation).parameters
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        with reported(given["as_json"]):
+            notation = _notation(**{name: given.pop(name) for name in options})
+        command(**given, notation=notation)
+
+    parameters = list(inspect.signature(command).parameters.values())
+    at = [parameter.name for parameter in parameters].index("notation")
+    parameters[at : at + 1] = options.values()
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run

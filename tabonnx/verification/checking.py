@@ -1,4 +1,4 @@
-"""The two verifications: of a fresh conversion, and of any model on given data."""
+"""The verifications: of a fresh conversion, of one for a target, and of a model on given data."""
 
 from __future__ import annotations
 

@@ -68,23 +68,34 @@ class Report:
         return self.summary_html() + steps_table(self.steps)
 
     def summary_html(self) -> str:
-        verdict, *details = self._lines()
-        return display.paragraph(verdict, bold=True) + display.paragraph("\n".join(details))
+        headline, *details = self._lines()
+        return display.paragraph(headline, bold=True) + display.paragraph("\n".join(details))
 
     def _lines(self) -> list[str]:
         compared = f"{self.rows:,} rows" + (
             f" and {self.probes:,} probe rows" if self.probes else ""
         )
         differing = len(self.differences) + self.differing_probes
-        if self.ok:
-            lines = [f"Same answers on {compared}."]
-        else:
-            lines = [f"Different answers on {differing:,} of {compared}.", str(self.problem)]
-        if self.step:
-            lines.append(f"First step that diverges: {self.step}.")
-        lines.append(
-            f"Worst relative error: {self.worst_error:.1e} (allowed: {self.tolerance:.0e})."
+        lines = verdict(
+            compared, differing, self.problem, self.step, self.worst_error, self.tolerance
         )
         if self.uses_tokenizer:
             lines.append("The file uses com.microsoft.Tokenizer, which only onnxruntime has.")
         return lines
+
+
+def verdict(
+    compared: str,
+    differing: int,
+    problem: str | None,
+    step: str | None,
+    worst_error: float,
+    tolerance: float,
+) -> list[str]:
+    """A verification's outcome in lines of text. `compared` says on how many rows."""
+    lines = [f"Same answers on {compared}."]
+    if problem is not None:
+        lines = [f"Different answers on {differing:,} of {compared}.", problem]
+    if step:
+        lines.append(f"First step that diverges: {step}.")
+    return [*lines, f"Worst relative error: {worst_error:.1e} (allowed: {tolerance:.0e})."]

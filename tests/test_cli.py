@@ -86,7 +86,7 @@ def test_verify_exits_with_1_on_a_difference(data):
 
 def test_verify_does_not_read_any_number_as_true():
     rows = pd.DataFrame({"flag": [True, False, True]})
-    encoder = OneHotEncoder().fit(rows)
+    encoder = OneHotEncoder(handle_unknown="ignore").fit(rows)
     joblib.dump(encoder, "flag.joblib")
     tabonnx.convert(encoder, rows).save("flag.onnx")
     pd.DataFrame({"flag": [0, 1, 2]}).to_csv("flags.csv", index=False)

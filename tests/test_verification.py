@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import ColumnTransformer
@@ -134,3 +135,10 @@ def test_verify_names_the_step_that_was_fitted_again(tmp_path):
 def test_bad_arguments_are_refused(model, sample, options, told):
     with pytest.raises(tabonnx.ConversionError, match=told):
         tabonnx.convert(model, sample, **options)
+
+
+def test_a_cell_that_both_refuse_is_no_difference():
+    rows = pd.DataFrame({"flag": [True, False, True]})
+    encoder = OneHotEncoder().fit(rows)
+    model = tabonnx.convert(encoder, rows)
+    assert tabonnx.verify(model, encoder, pd.DataFrame({"flag": [0, 1, 2]})).ok

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tabonnx.comparison import compare, tolerance_for
+from tabonnx.errors import InputError
 from tabonnx.frame.source import rows_of
 from tabonnx.progress import advance
 from tabonnx.registry.originals import call_original
@@ -57,6 +58,8 @@ class Parity:
         except Exception as error:
             if lenient:
                 return errors
+            if len(positions) == 1 and self._is_refused(batch):
+                return errors
             self._failed_calls += 1
             if len(positions) > 1 and self._failed_calls < _MOST_FAILED_CALLS:
                 halves = np.array_split(positions, 2)
@@ -75,6 +78,14 @@ class Parity:
                     batch, int(comparison.differs.argmax()), f"in {method}, {comparison.first}"
                 )
         return errors
+
+    def _is_refused(self, row: Any) -> bool:
+        """A cell that its input cannot hold is refused before any test of the graph sees it."""
+        try:
+            self.model.run(row)
+        except InputError:
+            return True
+        return False
 
     def _wrong_tests(self, data: Any, tests: np.ndarray) -> list[int]:
         """One row for each of some tests is tried: the original must raise on it too."""

@@ -10,10 +10,11 @@ import pandas as pd
 
 from tabonnx import Column, Frame, graph
 from tabonnx.graph import Value
+from tabonnx_converters.validation import UNSEEN_LABEL
 
 
-def positions_by_name(
-    given: Sequence[Any] | None, fitted: Sequence[str] | None, spell: Callable[[Any], str] = str
+def _positions_by_name(
+    given: Sequence[Any] | None, fitted: Sequence[str] | None, spell: Callable[[Any], str]
 ) -> list[int] | None:
     """Where each fitted feature is among the given columns, if they are all there."""
     places = {} if given is None else {spell(name): j for j, name in enumerate(given)}
@@ -25,9 +26,9 @@ def in_fitted_order(
 ) -> Any:
     """The columns of a symbolic or real frame that a native booster was trained on."""
     if isinstance(data, Frame):
-        positions = positions_by_name(data.names, fitted, spell)
+        positions = _positions_by_name(data.names, fitted, spell)
         return data if positions is None else data.take(positions)
-    positions = positions_by_name(getattr(data, "columns", None), fitted, spell)
+    positions = _positions_by_name(getattr(data, "columns", None), fitted, spell)
     return data if positions is None else data.iloc[:, positions]
 
 
@@ -44,7 +45,7 @@ def known_category_codes(column: Column, labels: Sequence[Any], codes: Any = Non
     """As `category_codes`, but a row with another label is rejected. `codes` renumbers them."""
     position = column.index_of([*labels, None])
     unknown = position == len(labels) + 1
-    graph.reject(unknown, "the label was not seen in fitting", original_raises=False)
+    graph.reject(unknown, UNSEEN_LABEL, original_raises=False)
     numbers = np.arange(len(labels)) if codes is None else codes
     return graph.take(np.append(numbers, [np.nan, np.nan]), position)
 

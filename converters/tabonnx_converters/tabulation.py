@@ -17,6 +17,7 @@ import pandas as pd
 from tabonnx import Column, Declined, Frame, example_of, graph
 from tabonnx.frame import is_gap
 from tabonnx.graph import Value
+from tabonnx_converters.validation import UNSEEN_LABEL
 
 Transform = Callable[[pd.DataFrame], pd.DataFrame]
 Edit = tuple[Any, Any]  # a column's name, and the label put into it
@@ -133,7 +134,7 @@ def _varies(table: np.ndarray) -> np.ndarray:
 def _reject(code: Value, raises: list[bool]) -> None:
     is_gap_code = np.arange(len(raises)) == len(raises) - 2
     graph.reject(graph.take(raises & is_gap_code, code), "the value is missing")
-    graph.reject(graph.take(raises & ~is_gap_code, code), "the label was not seen in fitting")
+    graph.reject(graph.take(raises & ~is_gap_code, code), UNSEEN_LABEL)
 
 
 def _looked_up(cells: np.ndarray, code: Value) -> Column | Value:

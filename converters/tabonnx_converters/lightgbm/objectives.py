@@ -7,22 +7,18 @@ from collections.abc import Callable
 from tabonnx import Declined, graph
 from tabonnx.graph import Value
 from tabonnx_converters.lightgbm.saved import Saved
-
-
-def _identity(scores: Value) -> Value:
-    return scores
-
+from tabonnx_converters.tensors import identity
 
 LINKS: dict[str, Callable[[Value], Value]] = {
-    "regression": _identity,
-    "regression_l1": _identity,
-    "huber": _identity,
-    "fair": _identity,
-    "quantile": _identity,
-    "mape": _identity,
-    "lambdarank": _identity,
-    "rank_xendcg": _identity,
-    "custom": _identity,
+    "regression": identity,
+    "regression_l1": identity,
+    "huber": identity,
+    "fair": identity,
+    "quantile": identity,
+    "mape": identity,
+    "lambdarank": identity,
+    "rank_xendcg": identity,
+    "custom": identity,
     "poisson": graph.exp,
     "gamma": graph.exp,
     "tweedie": graph.exp,
@@ -43,6 +39,6 @@ def predictions(saved: Saved, scores: Value) -> Value:
         scores = scores / saved.n_rounds
     if (slope := float(options.get("sigmoid", 1))) != 1:
         scores = scores * slope
-    if "sqrt" in options and LINKS[name] is _identity:
+    if "sqrt" in options and LINKS[name] is identity:
         return scores * abs(scores)
     return LINKS[name](scores)

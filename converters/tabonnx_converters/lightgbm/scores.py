@@ -18,6 +18,7 @@ from tabonnx_converters.boosting import (
     whole_codes,
 )
 from tabonnx_converters.lightgbm.saved import AS_CODE, ZERO, ZERO_AS_GAP, Saved
+from tabonnx_converters.tensors import pick
 
 
 def raw_scores(saved: Saved, categories: list[list[Any]] | None, X: Frame) -> Value:
@@ -82,7 +83,7 @@ def _linear_leaves(
 
     used, positions, coefficients = _terms(saved)
     cells = graph.matrix([*(features[j] for j in used), graph.full(0.0)])
-    factors = [graph.op("GatherElements", cells, of_reached_leaves(p), axis=1) for p in positions]
+    factors = [pick(cells, of_reached_leaves(p)) for p in positions]
     terms = (x * of_reached_leaves(weights) for x, weights in zip(factors, coefficients))
     outputs = graph.where(
         reduce(or_, map(graph.isnan, factors)),

@@ -10,15 +10,15 @@ from sklearn.calibration import CalibratedClassifierCV
 from tabonnx import Frame, apply, converter, graph
 from tabonnx.graph import Value
 from tabonnx_converters.classifiers import best_label, both_classes
-from tabonnx_converters.sklearn import pairwise
 from tabonnx_converters.sklearn.members import first_method
+from tabonnx_converters.tensors import total
 
 
 @converter(CalibratedClassifierCV)
 def calibrated(model: Any, X: Frame) -> dict[str, Any]:
     folds = model.calibrated_classifiers_
     names = [f"fold {i}" for i in range(len(folds))] if len(folds) > 1 else [""]
-    chances = pairwise.total(_fold(fold, X, name) for fold, name in zip(folds, names)) / len(folds)
+    chances = total(_fold(fold, X, name) for fold, name in zip(folds, names)) / len(folds)
     return {"predict": best_label(model.classes_, chances), "predict_proba": chances}
 
 

@@ -11,7 +11,8 @@ from sklearn.base import is_classifier
 from tabonnx import Frame, apply, converter, graph
 from tabonnx.graph import Value
 from tabonnx_converters.classifiers import best_label
-from tabonnx_converters.sklearn import members, pairwise
+from tabonnx_converters.sklearn import members
+from tabonnx_converters.tensors import total
 
 
 @converter(ensemble.VotingRegressor)
@@ -28,7 +29,7 @@ def voting_classifier(model: Any, X: Frame) -> dict[str, Any]:
         tally = _average(model, answers)
     else:
         answers, count = _answers(model, X, "predict"), len(classes)
-        tally = pairwise.total(
+        tally = total(
             members.votes(answer.columns[0].index_of(range(count)), count, weight)
             for answer, weight in zip(answers, _weights(model))
         )
@@ -87,6 +88,6 @@ def _weights(model: Any) -> list[float]:
 def _average(model: Any, answers: list[Frame]) -> Value:
     values = graph.promote(*(answer.as_float().value for answer in answers))
     if model.weights is None:
-        return pairwise.total(values) / len(values)
+        return total(values) / len(values)
     weights = np.array(_weights(model))
-    return pairwise.total(v * w for v, w in zip(values, weights)) / weights.sum()
+    return total(v * w for v, w in zip(values, weights)) / weights.sum()

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils._set_output import _get_output_config
 
 from tabonnx import Column, Frame, apply, converter, graph
-from tabonnx.registry import METHODS
+from tabonnx_converters.sklearn.members import delegated
 
 
 @converter(Pipeline)
@@ -27,7 +26,7 @@ def chain(steps: list[tuple[str, Any]], X: Frame) -> dict[str, Any]:
             X = apply(step, X, name=name)
     if _is_passthrough(last):
         return {"transform": X}
-    return {method: partial(apply, last, X, method, name=last_name) for method in METHODS}
+    return delegated(last, X, last_name)
 
 
 @converter(ColumnTransformer)

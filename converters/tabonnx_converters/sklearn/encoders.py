@@ -1,19 +1,25 @@
-"""OneHotEncoder, OrdinalEncoder and TargetEncoder."""
+"""Encoders of labels."""
 
 from __future__ import annotations
 
 from typing import Any
 
 import numpy as np
-from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
+from sklearn.preprocessing import (
+    LabelBinarizer,
+    LabelEncoder,
+    OneHotEncoder,
+    OrdinalEncoder,
+    TargetEncoder,
+)
 
 from tabonnx import Column, ConversionError, Frame, converter, graph
 from tabonnx.frame import is_gap
 from tabonnx.graph import Value
 from tabonnx_converters.sklearn.versions import SKLEARN_VERSION
+from tabonnx_converters.validation import UNSEEN_LABEL
 
 _POOLING = ["infrequent_if_exist", *(["warn"] if SKLEARN_VERSION >= (1, 8) else [])]
-_UNKNOWN = "the label was not seen in fitting"
 
 
 @converter(OneHotEncoder)
@@ -33,7 +39,7 @@ def one_hot_encoder(encoder: OneHotEncoder, X: Frame) -> list[Value]:
         kept = [slot for slot in range(n_slots) if dropped is None or slot != dropped[j]]
         columns += [graph.indicator(code, slot, dtype) for slot in kept]
     if encoder.handle_unknown == "error":
-        graph.reject(unknown, _UNKNOWN)
+        graph.reject(unknown, UNSEEN_LABEL)
     return columns
 
 
@@ -54,7 +60,7 @@ def ordinal_encoder(encoder: OrdinalEncoder, X: Frame) -> list[Value]:
         unknown.append(code == len(labels))
         columns.append(graph.take(numbers, code))
     if encoder.handle_unknown == "error":
-        graph.reject(unknown, _UNKNOWN)
+        graph.reject(unknown, UNSEEN_LABEL)
     return columns
 
 
@@ -66,6 +72,29 @@ def target_encoder(encoder: TargetEncoder, X: Frame) -> list[Value]:
         graph.take(np.append(encoding, means[i % len(means)]), codes[i // len(means)])
         for i, encoding in enumerate(encoder.encodings_)
     ]
+
+
+@converter(LabelEncoder)
+def label_encoder(encoder: LabelEncoder, X: Frame) -> Value:
+    code = X.columns[0].index_of(encoder.classes_)
+    # A number is first cast to the type of the classes, which can turn it into one of them.
+    graph.reject(code == len(encoder.classes_), UNSEEN_LABEL, original_raises=False)
+    return code
+
+
+@converter(LabelBinarizer)
+def label_binarizer(encoder: LabelBinarizer, X: Frame) -> list[Value]:
+    if len(X) > 1:
+        raise ConversionError("it was given several columns of labels. Use OneHotEncoder.")
+    column, count = X.columns[0], len(encoder.classes_)
+    code = column.index_of(encoder.classes_)
+    # What it makes of these rows, down to the number of columns, depends on the rest of the batch.
+    if count <= 2 or column.kind == "float":
+        graph.reject(code == count, UNSEEN_LABEL, original_raises=False)
+    graph.reject(column.is_missing(), "the label is missing", original_raises=False)
+    step = encoder.pos_label - encoder.neg_label
+    levels = range(count) if count > 2 else [1]
+    return [graph.indicator(code, n, np.int64) * step + encoder.neg_label for n in levels]
 
 
 def _grouped(encoder: Any, j: int) -> np.ndarray:

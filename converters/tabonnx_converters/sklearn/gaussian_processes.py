@@ -13,7 +13,7 @@ from tabonnx import Frame, converter, graph
 from tabonnx.graph import Value
 from tabonnx_converters.classifiers import best_label, both_classes
 from tabonnx_converters.sklearn import noisy_answers
-from tabonnx_converters.sklearn.gaussian_kernels import covariance, variance
+from tabonnx_converters.sklearn.kernels import covariance, variance
 from tabonnx_converters.sklearn.members import as_array, delegated
 
 

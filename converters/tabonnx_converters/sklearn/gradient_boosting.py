@@ -35,12 +35,10 @@ def gradient_boosting_classifier(model: Any, X: Frame) -> dict[str, Any]:
 
 def _boosted_scores(model: Any, X: Frame) -> Value:
     rounds, per_round = model.estimators_.shape
-    trees = read_trees(
-        [member.tree_ for member in model.estimators_.ravel()],
-        lambda one: model.learning_rate * one.value[:, 0, 0],
-        targets=np.tile(np.arange(per_round), rounds),
-    )
-    sums = graph.apply_forest(trees, tree_features(X, allow_nan=False))
+    trees = [member.tree_ for member in model.estimators_.ravel()]
+    leaves = [model.learning_rate * one.value[:, 0, 0] for one in trees]
+    forest = read_trees(trees, leaves, targets=np.tile(np.arange(per_round), rounds))
+    sums = graph.apply_forest(forest, tree_features(X, allow_nan=False))
     return squeezed(sums + _initial_scores(model, X))
 
 

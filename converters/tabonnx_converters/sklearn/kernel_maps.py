@@ -12,8 +12,10 @@ from sklearn.preprocessing import KernelCenterer
 from tabonnx import ConversionError, Frame, converter, graph
 from tabonnx.graph import Value
 from tabonnx_converters.sklearn import pairwise
+from tabonnx_converters.sklearn.kernels import pairwise_kernels
 from tabonnx_converters.sklearn.projections import in_float32
 from tabonnx_converters.sklearn.stacked import unstack
+from tabonnx_converters.validation import reject_negative
 
 _CHI2_INTERVALS = {1: 0.8, 2: 0.5, 3: 0.4}
 _WIDEST_SKETCH = 4096  # the file holds a square matrix of this size
@@ -28,7 +30,7 @@ def kernel_centerer(model: KernelCenterer, X: Frame) -> Value:
 @converter(KernelPCA)
 def kernel_pca(model: KernelPCA, X: Frame) -> Value:
     params = {"gamma": model.gamma_, "degree": model.degree, "coef0": model.coef0}
-    return embedded(model, pairwise.kernel(X.finite(), model.X_fit_, model.kernel, **params))
+    return embedded(model, pairwise_kernels(X.finite(), model.X_fit_, model.kernel, **params))
 
 
 def embedded(model: KernelPCA, K: Value) -> Value:
@@ -43,7 +45,7 @@ def embedded(model: KernelPCA, K: Value) -> Value:
 def nystroem(model: approximation.Nystroem, X: Frame) -> Value:
     given = model._get_kernel_params()
     params = {name: given.get(name) for name in ("gamma", "degree", "coef0")}
-    K = pairwise.kernel(X.finite(), model.components_, model.kernel, **params)
+    K = pairwise_kernels(X.finite(), model.components_, model.kernel, **params)
     return K @ pairwise.dense(model.normalization_).T
 
 
@@ -71,7 +73,7 @@ def _fourier_features(model: Any, X: Frame) -> Value:
 @converter(approximation.AdditiveChi2Sampler)
 def additive_chi2_sampler(model: approximation.AdditiveChi2Sampler, X: Frame) -> list[Value]:
     columns = X.finite().values
-    graph.reject([column < 0 for column in columns], "the value is negative")
+    reject_negative(columns)
     interval = model.sample_interval or _CHI2_INTERVALS[model.sample_steps]
     x = graph.stack(columns).astype(np.float64)
     root = graph.sqrt(x * interval)

@@ -35,9 +35,8 @@ def joined(parts: Sequence[Frame], like: Frame | None = None) -> Frame:
 
 
 def first_method(member: Any, methods: str | Sequence[str]) -> str:
-    return next(
-        m for m in ([methods] if isinstance(methods, str) else methods) if hasattr(member, m)
-    )
+    preferred = [methods] if isinstance(methods, str) else methods
+    return next(method for method in preferred if hasattr(member, method))
 
 
 def numbers(member: Any, X: Frame, method: str, name: str = "") -> Value:

@@ -13,6 +13,7 @@ from tabonnx import ConversionError, Frame, apply, converter, graph
 from tabonnx.graph import Value
 from tabonnx_converters.sklearn import pairwise
 from tabonnx_converters.sklearn.imputers import absent_cells, indicator_columns
+from tabonnx_converters.tensors import smallest
 
 _UNDECIDED = "the gap's nearest donors are tied or coincide with the row, so rounding would fill it"
 
@@ -44,7 +45,7 @@ def _donated(imputer: KNNImputer, donors: np.ndarray, j: int, rows: Value) -> li
     squares = pairwise.reduced_distances(Frame.of(rows), donors, imputer.metric)
     squares = graph.where(graph.isnan(squares), np.inf, squares)
     count = min(imputer.n_neighbors, len(donors))
-    nearest, indices = pairwise.smallest(squares, count)
+    nearest, indices = smallest(squares, count)
     if imputer.weights == "distance":
         weights = 1.0 / graph.sqrt(nearest)
     else:

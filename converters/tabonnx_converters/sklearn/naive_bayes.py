@@ -10,8 +10,8 @@ from sklearn import naive_bayes
 from tabonnx import Frame, converter, graph
 from tabonnx.graph import Value
 from tabonnx_converters.classifiers import best_label
-from tabonnx_converters.sklearn import pairwise
 from tabonnx_converters.sklearn.quadratic_forms import scaled_squares
+from tabonnx_converters.tensors import total
 
 
 @converter(naive_bayes.GaussianNB)
@@ -48,7 +48,7 @@ def categorical(model: Any, X: Frame) -> dict[str, Any]:
         graph.reject((x <= -1) | (x >= count), "the category was not seen in fitting")
         # A rejected row is still computed, so its code must be in range too.
         terms.append(graph.take(table.T, graph.clip(x.astype(np.int64), 0, count - 1)))
-    return _posterior(model, pairwise.total(terms) + model.class_log_prior_)
+    return _posterior(model, total(terms) + model.class_log_prior_)
 
 
 def _posterior(model: Any, joint: Value) -> dict[str, Any]:

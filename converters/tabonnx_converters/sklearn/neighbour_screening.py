@@ -16,8 +16,7 @@ from sklearn.metrics import euclidean_distances
 
 from tabonnx import graph
 from tabonnx.graph import Value
-from tabonnx_converters.sklearn import pairwise
-from tabonnx_converters.sklearn.neighbour_ties import pick, take_columns
+from tabonnx_converters.tensors import pick, smallest, take_columns
 
 _FARTHEST = 1e30  # squared, in spreads of the points; float32 could overflow beyond
 _TRIAL_ROWS = 64
@@ -99,7 +98,7 @@ def _smallest_of_many(values: Value, wanted: int, size: int) -> tuple[Value, Val
     """TopK is slow, so it runs on the least of each group of `size`, then on the best groups."""
     groups = (values.shape[1] or 0) // size
     least = graph.reduce_min(graph.reshape(values, (None, size, groups)))
-    best = graph.unsqueeze(pairwise.smallest(least, wanted)[1], 2)
+    best = graph.unsqueeze(smallest(least, wanted)[1], 2)
     members = graph.reshape(best + groups * np.arange(size), (None, wanted * size))
-    found, order = pairwise.smallest(pick(values, members), wanted)
+    found, order = smallest(pick(values, members), wanted)
     return found, pick(members, order)

@@ -17,8 +17,10 @@ from sklearn.metrics import pairwise_distances_argmin_min
 from tabonnx import ConversionError, Frame, graph
 from tabonnx.graph import Value
 from tabonnx_converters.sklearn import neighbour_ties, noisy_answers, pairwise
+from tabonnx_converters.sklearn.neighbour_index import Index
 from tabonnx_converters.sklearn.neighbour_screening import Coded, coded_columns, screen
-from tabonnx_converters.sklearn.neighbour_ties import Index, pick, take_columns
+from tabonnx_converters.tensors import pick, smallest, take_columns
+from tabonnx_converters.validation import reject_negative
 
 _SPARE_CANDIDATES = 5
 _BLOCK_BYTES = 1 << 20
@@ -73,7 +75,7 @@ def radius_neighbors(model: Any, X: Frame) -> tuple[Value, Value]:
 def _validated(model: Any, X: Frame) -> Frame:
     X = X.finite(allow_nan=model.metric == "nan_euclidean")
     if model.metric == "precomputed":
-        pairwise.require_distances(X)
+        reject_negative(X.values, "a distance")
         if X.is_sparse:
             return _stored_distances(X)
     return X.as_float(np.float64)
@@ -114,10 +116,10 @@ def _search(
         candidates, floor = screen(rows, inside, index.points, k, wanted)
         steps = graph.take(index.points, candidates) - graph.unsqueeze(rows, 1)
         squares = graph.op("ReduceSumSquare", steps, [2], keepdims=0)
-        reduced, order = pairwise.smallest(squares, wanted)
+        reduced, order = smallest(squares, wanted)
         indices = pick(candidates, order)
     else:
-        reduced, indices = pairwise.smallest(index.reduced(Frame.of(rows)), wanted)
+        reduced, indices = smallest(index.reduced(Frame.of(rows)), wanted)
         floor = take_columns(reduced, wanted - 1, wanted)
     last = take_columns(reduced, k - 1, k)
     reach = last * (1 + _TIE)

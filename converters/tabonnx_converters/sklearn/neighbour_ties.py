@@ -7,68 +7,16 @@ its tree. Which of two equals is dropped depends on all earlier pushes, so they 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
-from sklearn.metrics._pairwise_distances_reduction import ArgKmin
 from sklearn.neighbors import KDTree
 
-from tabonnx import ConversionError, Frame, graph
+from tabonnx import Frame, graph
 from tabonnx.graph import Value
 from tabonnx_converters.sklearn import pairwise
-
-
-@dataclass(frozen=True, eq=False)
-class Index:
-    """What a neighbours model searches."""
-
-    points: np.ndarray
-    metric: str
-    params: dict[str, Any]
-    tree: Any
-    # False where it calls `argpartition`, whose choice among equals depends on the processor.
-    has_order: bool
-
-    @classmethod
-    def of(cls, model: Any) -> Index:
-        metric = pairwise.metric_name(model.effective_metric_)
-        if model._tree is not None and metric in ("braycurtis", "dice"):
-            raise ConversionError(
-                f"{metric!r} breaks the triangle inequality, so its tree misses some neighbours. "
-                "Use algorithm='brute'."
-            )
-        has_order = model._tree is not None or ArgKmin.is_usable_for(
-            model._fit_X, model._fit_X, model.effective_metric_
-        )
-        params = {"signed": not has_order, **model.effective_metric_params_}
-        return cls(pairwise.dense(model._fit_X), metric, params, model._tree, has_order)
-
-    @property
-    def expands(self) -> bool:
-        """Whether scikit-learn computes `|x|² - 2xy + |y|²`."""
-        return self.tree is None and self.metric in ("euclidean", "nan_euclidean")
-
-    def reduced(self, X: Frame) -> Value:
-        """`[N, m]`, by scikit-learn's own arithmetic."""
-        if self.metric == "precomputed":
-            return X.matrix
-        if self.expands and self.metric == "euclidean":
-            norms = graph.unsqueeze(pairwise.squared_norms(X), 1)
-            own = np.array([point @ point for point in self.points])
-            return graph.maximum(norms + pairwise.products(X, -2 * self.points) + own, 0.0)
-        reduced = pairwise.reduced_distances(X, self.points, self.metric, **self.params)
-        return graph.where(graph.isnan(reduced), np.inf, reduced) if self.expands else reduced
-
-
-def pick(values: Value, positions: Value) -> Value:
-    """`np.take_along_axis(values, positions, 1)`."""
-    return graph.op("GatherElements", values, positions, axis=1)
-
-
-def take_columns(values: Value, start: int, stop: int) -> Value:
-    return graph.op("Slice", values, [start], [stop], [1])
+from tabonnx_converters.sklearn.neighbour_index import Index
+from tabonnx_converters.tensors import pick, smallest, take_columns
 
 
 def replay(index: Index, k: int, rows: Value) -> list[Value]:
@@ -76,7 +24,7 @@ def replay(index: Index, k: int, rows: Value) -> list[Value]:
     X = Frame.of(rows)
     reduced = index.reduced(X)
     if not index.has_order:
-        return list(pairwise.smallest(reduced, k))
+        return list(smallest(reduced, k))
     if index.tree is None:
         return _heap_after(reduced, k)
     visited = _visiting_order(index, X)
@@ -125,7 +73,7 @@ def _heap_after(values: Value, k: int) -> list[Value]:
     state = [heap, zeros + np.zeros(k + 1, np.int64), zeros - 1]
     most = values.shape[1] or 0
     heap, held, _ = graph.repeat(partial(_push_next, k), state, [offered], most)
-    found, order = pairwise.smallest(take_columns(heap, 0, k), k)
+    found, order = smallest(take_columns(heap, 0, k), k)
     return [found, pick(positions, pick(held, order))]
 
 
@@ -133,7 +81,7 @@ def _possible_pushes(values: Value, k: int) -> Value:
     """Positions, in order: the first few, then those that beat the best `k` of these."""
     count = values.shape[1] or 0
     first = math.isqrt(count * k)
-    bar = take_columns(pairwise.smallest(take_columns(values, 0, first), k)[0], k - 1, k)
+    bar = take_columns(smallest(take_columns(values, 0, first), k)[0], k - 1, k)
     possible = ((values < bar) | (np.arange(count) < first)).astype(np.float64)
     longest = graph.op("ReduceMax", graph.reduce_sum(possible), keepdims=1).astype(np.int64)
     positions = graph.ops("TopK", possible, longest, outputs=2, axis=1)[1]

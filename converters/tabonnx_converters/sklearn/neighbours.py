@@ -11,8 +11,9 @@ from sklearn.base import is_classifier
 from tabonnx import Column, ConversionError, Frame, converter, graph
 from tabonnx.graph import Value
 from tabonnx_converters.classifiers import best_label, outlier_methods
-from tabonnx_converters.sklearn import pairwise
+from tabonnx_converters.sklearn.kernels import pairwise_kernels
 from tabonnx_converters.sklearn.neighbour_search import kneighbors, radius_neighbors
+from tabonnx_converters.tensors import for_each_row
 
 
 @converter(neighbors.KNeighborsClassifier, neighbors.KNeighborsRegressor)
@@ -30,7 +31,7 @@ def k_neighbours(model: Any, X: Frame) -> dict[str, Any]:
         weights = (indices >= 0).astype(np.float64)
     labels, shares = [], []
     for classes, codes in zip(_classes(model), targets.T):
-        none = graph.unsqueeze(graph.full(0.0), 1) + np.zeros(len(classes))
+        none = for_each_row(np.zeros(len(classes)))
         voters = graph.take(codes.astype(np.int64), indices)
         votes = graph.op("ScatterElements", none, voters, weights, axis=1, reduction="add")
         labels.append(best_label(classes, votes))
@@ -87,7 +88,7 @@ def label_propagation(model: Any, X: Frame) -> dict[str, Any]:
         indices = kneighbors(model.nn_fit, X, outcomes=known)[1]
         votes = graph.reduce_sum(graph.take(known, indices))
     else:
-        votes = pairwise.kernel(X.finite(), model.X_, model.kernel, gamma=model.gamma) @ known
+        votes = pairwise_kernels(X.finite(), model.X_, model.kernel, gamma=model.gamma) @ known
     total = graph.reduce_sum(votes, keepdims=True)
     shares = votes / total
     # Far from every fitted row all shares are NaN, and the first class is named.

@@ -11,9 +11,10 @@ from sklearn.neural_network import MLPClassifier, MLPRegressor
 from tabonnx import Column, Frame, converter, graph
 from tabonnx.graph import Value
 from tabonnx_converters.classifiers import best_label, both_classes, squeezed
+from tabonnx_converters.tensors import identity
 
 _ACTIVATIONS: dict[str, Callable[[Value], Value]] = {
-    "identity": lambda x: x,
+    "identity": identity,
     "logistic": graph.expit,
     "tanh": graph.tanh,
     "relu": lambda x: graph.op("Relu", x),

@@ -1,4 +1,4 @@
-"""Kernels and distances between rows `X` and fitted points `Y`, as `[N, m]` float64.
+"""Products and distances between rows `X` and fitted points `Y`, as `[N, m]` float64.
 
 `X` holds floats and is already validated. `neighbour_search` has the search of a fitted
 neighbours model.
@@ -7,20 +7,19 @@ neighbours model.
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
 import numpy as np
-from sklearn.gaussian_process.kernels import Kernel
 
 from tabonnx import ConversionError, Frame, graph
 from tabonnx.graph import Value
+from tabonnx_converters.tensors import power, total
+from tabonnx_converters.validation import reject_negative
 
 # Up to this width, one product with built one-hots costs less than a pass for each lookup.
 _WIDEST_DENSE = 100
-# Past this size, the rounding of |x|² - 2xy + |y|² shows in an exponential.
-_LARGEST_EXPANDED = 1e4
 _MOST_CELLS = 100_000_000
 _ALIASES = {
     "l2": "euclidean",
@@ -52,7 +51,7 @@ def dense(Y: Any) -> np.ndarray:
 
 def products(X: Frame, Y: Any, bias: Any = None) -> Value:
     """`X @ Y.T + bias`, in one pass over the result where `X` is narrow."""
-    columns, weights = _floats(X), dense(Y).T
+    columns, weights = floats(X), dense(Y).T
     if len(columns) > _WIDEST_DENSE:
         return graph.linear(columns, weights, 0.0 if bias is None else bias)
     if bias is not None:
@@ -63,7 +62,7 @@ def products(X: Frame, Y: Any, bias: Any = None) -> Value:
 
 def squared_norms(X: Frame) -> Value:
     """`[N]`."""
-    columns = _floats(X)
+    columns = floats(X)
     if len(columns) > _WIDEST_DENSE and (X.is_sparse or any(column.choices for column in columns)):
         return graph.linear([column * column for column in columns], np.ones(len(columns)))
     return graph.op("ReduceSumSquare", graph.matrix(columns), [1], keepdims=0)
@@ -75,7 +74,7 @@ def centred(X: Frame, Y: Any) -> tuple[Frame, np.ndarray]:
     if X.is_sparse:
         return X, Y
     middle = np.partition(Y, len(Y) // 2, axis=0)[len(Y) // 2]
-    return Frame.of([x - c for x, c in zip(_floats(X), middle)]), Y - middle
+    return Frame.of([x - c for x, c in zip(floats(X), middle)]), Y - middle
 
 
 def squared_euclidean(X: Frame, Y: Any, scale: float = 1.0) -> Value:
@@ -84,64 +83,6 @@ def squared_euclidean(X: Frame, Y: Any, scale: float = 1.0) -> Value:
     weights = np.column_stack([-2 * Y, np.ones(len(Y))])
     extended = Frame.of([*X.values, squared_norms(X)])
     return products(extended, scale * weights, scale * (Y * Y).sum(axis=1))
-
-
-def gaussian(X: Frame, Y: Any, gamma: float) -> Value:
-    """`exp(-gamma * |x - y|²)`."""
-    Y = dense(Y)
-    if X.is_sparse or gamma * (centred(X, Y)[1] ** 2).sum(axis=1).max() <= _LARGEST_EXPANDED:
-        return graph.exp(squared_euclidean(X, Y, -gamma))
-    return graph.exp(reduced_distances(X, Y, "euclidean") * -gamma)
-
-
-def kernel(
-    X: Frame,
-    Y: Any,
-    metric: Any,
-    *,
-    gamma: float | None = None,
-    degree: float | None = None,
-    coef0: float | None = None,
-) -> Value:
-    """`pairwise_kernels(X, Y, metric, filter_params=True, ...)`. None stands for a default."""
-    if isinstance(metric, Kernel):
-        from tabonnx_converters.sklearn.gaussian_kernels import covariance
-
-        return covariance(metric, X, dense(Y))
-    if metric == "precomputed":
-        return graph.matrix(_floats(X))
-    Y = dense(Y)
-    if gamma is None:
-        gamma = 1.0 if metric == "chi2" else 1 / Y.shape[1]
-    coef0 = 1.0 if coef0 is None else coef0
-    match metric:
-        case "linear":
-            return products(X, Y)
-        case "poly" | "polynomial":
-            return power(products(X, gamma * Y, coef0), 3 if degree is None else degree)
-        case "sigmoid":
-            return graph.tanh(products(X, gamma * Y, coef0))
-        case "rbf":
-            return gaussian(X, Y, gamma)
-        case "laplacian":
-            return graph.exp(distances(X, Y, "manhattan") * -gamma)
-        case "cosine":
-            return _cosines(X, Y)
-        case "additive_chi2":
-            return -_chi_squared(X, Y)
-        case "chi2":
-            return graph.exp(_chi_squared(X, Y) * -gamma)
-    raise _unknown("kernel", metric)
-
-
-def power(base: Value, exponent: float) -> Value:
-    """Pow is slow, so a whole exponent is done by squaring."""
-    if exponent < 1 or exponent > 64 or exponent != int(exponent):
-        return base ** float(exponent)
-    if exponent == 1:
-        return base
-    half = power(base, exponent // 2)
-    return half * half * base if exponent % 2 else half * half
 
 
 def distances(X: Frame, Y: Any, metric: Any = "euclidean", **params: Any) -> Value:
@@ -157,28 +98,24 @@ def reduced_distances(X: Frame, Y: Any, metric: Any, **params: Any) -> Value:
     """What scikit-learn ranks by: the distance before its last root, summed in the same order."""
     metric = metric_name(metric)
     if metric == "precomputed":
-        require_distances(X)
-        return graph.matrix(_floats(X))
+        reject_negative(X.values, "a distance")
+        return graph.matrix(floats(X))
     Y = dense(Y)
     if metric == "cosine":
-        return graph.clip(1.0 - _cosines(X, Y), 0.0, 2.0)
+        return graph.clip(1.0 - cosines(X, Y), 0.0, 2.0)
     if metric == "correlation":
-        mean = graph.linear(_floats(X), np.ones(len(X))) / len(X)
-        rows = Frame.of([x - mean for x in _floats(X)])
+        mean = graph.linear(floats(X), np.ones(len(X))) / len(X)
+        rows = Frame.of([x - mean for x in floats(X)])
         lengths = graph.unsqueeze(graph.sqrt(squared_norms(rows)), 1)
-        cosines = products(rows, _unit_rows(Y - Y.mean(axis=1, keepdims=True))) / lengths
-        return graph.clip(1.0 - cosines, 0.0, 2.0)
+        alike = products(rows, _unit_rows(Y - Y.mean(axis=1, keepdims=True))) / lengths
+        return graph.clip(1.0 - alike, 0.0, 2.0)
     if metric == "nan_euclidean":
         return _nan_euclidean_squared(X, Y)
     if metric in _BOOLEAN:
         flags = Frame.of([(x != 0).astype(np.float64) for x in X.values])
         one = products(flags, np.where(Y != 0, -1, 1), (Y != 0).sum(axis=1))
         return _BOOLEAN[metric](products(flags, Y != 0), one, len(X))
-    return by_feature([graph.unsqueeze(x, 1) for x in _floats(X)], Y.T, metric, **params)
-
-
-def require_distances(X: Frame) -> None:
-    graph.reject([x < 0 for x in X.values], "a distance is negative")
+    return by_feature([graph.unsqueeze(x, 1) for x in floats(X)], Y.T, metric, **params)
 
 
 def by_feature(xs: Sequence[Value], ys: Any, metric: str, **params: Any) -> Value:
@@ -206,14 +143,14 @@ def by_feature(xs: Sequence[Value], ys: Any, metric: str, **params: Any) -> Valu
         case "canberra" | "braycurtis":
             sizes = [abs(x) + abs(y) for x, y in zip(xs, ys)]
             if metric == "canberra":
-                return total(map(_share, map(abs, steps), sizes))
+                return total(map(share, map(abs, steps), sizes))
             if params.get("signed"):  # SciPy's form; scikit-learn's own adds the magnitudes
                 sizes = [abs(x + y) for x, y in zip(xs, ys)]
-            return _share(total(map(abs, steps)), total(sizes))
+            return share(total(map(abs, steps)), total(sizes))
         case "haversine":
             north, east = (graph.sin(0.5 * step) for step in steps)
             return north * north + graph.cos(xs[0]) * np.cos(ys[0]) * east * east
-    raise _unknown("metric", metric)
+    raise no_onnx_form("metric", metric)
 
 
 def from_reduced(reduced: Value, metric: str, **params: Any) -> Value:
@@ -236,24 +173,13 @@ def nearest(X: Frame, Y: Any, metric: str = "euclidean") -> Value:
     return graph.op("ArgMin", ranks, axis=1, keepdims=0)
 
 
-def smallest(values: Value, k: int) -> tuple[Value, Value]:
-    """The `k` smallest of each row and their positions, ascending; of equals, the first."""
-    found, positions = graph.ops("TopK", values, [k], outputs=2, axis=1, largest=0)
-    return found, positions
-
-
 def metric_name(metric: Any) -> str:
     if not isinstance(metric, str):
-        raise _unknown("metric", metric)
+        raise no_onnx_form("metric", metric)
     return _ALIASES.get(metric, metric)
 
 
-def total(terms: Iterable[Value]) -> Value:
-    """Added from first to last."""
-    return reduce(operator.add, terms)
-
-
-def _floats(X: Frame) -> list[Value]:
+def floats(X: Frame) -> list[Value]:
     return X.as_float(np.float64).values
 
 
@@ -262,26 +188,20 @@ def _unit_rows(Y: np.ndarray) -> np.ndarray:
     return Y / np.where(lengths == 0, 1, lengths)
 
 
-def _cosines(X: Frame, Y: np.ndarray) -> Value:
+def cosines(X: Frame, Y: np.ndarray) -> Value:
     lengths = graph.sqrt(squared_norms(X))
     return products(X, _unit_rows(Y)) / graph.unsqueeze(graph.where(lengths == 0, 1.0, lengths), 1)
 
 
-def _chi_squared(X: Frame, Y: np.ndarray) -> Value:
-    graph.reject([x < 0 for x in X.values], "the value is negative")
-    xs = [graph.unsqueeze(x, 1) for x in _floats(X)]
-    return total(_share((x - y) * (x - y), x + y) for x, y in zip(xs, Y.T))
-
-
-def _share(part: Value, whole: Value) -> Value:
+def share(part: Value, whole: Value) -> Value:
     """Zero where both are."""
     return part / graph.maximum(whole, np.finfo(np.float64).tiny)
 
 
 def _nan_euclidean_squared(X: Frame, Y: np.ndarray) -> Value:
     """NaN where two rows have no feature in common."""
-    gaps = [graph.isnan(x) for x in _floats(X)]
-    filled = [graph.where(gap, 0.0, x) for gap, x in zip(gaps, _floats(X))]
+    gaps = [graph.isnan(x) for x in floats(X)]
+    filled = [graph.where(gap, 0.0, x) for gap, x in zip(gaps, floats(X))]
     present = [(~gap).astype(np.float64) for gap in gaps]
     known, Y = ~np.isnan(Y), np.nan_to_num(Y)
     terms = Frame.of([*filled, *(x * x for x in filled), *present])
@@ -295,6 +215,6 @@ def _given(params: dict[str, Any], name: str) -> np.ndarray:
     return np.asarray(params[name], np.float64)
 
 
-def _unknown(kind: str, metric: Any) -> ConversionError:
+def no_onnx_form(kind: str, metric: Any) -> ConversionError:
     name = repr(metric) if isinstance(metric, str) else "written in Python"
     return ConversionError(f"its {kind}, {name}, has no ONNX form. Use a built-in {kind}.")

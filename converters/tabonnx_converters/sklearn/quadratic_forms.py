@@ -6,7 +6,7 @@ import numpy as np
 
 from tabonnx import Frame, graph
 from tabonnx.graph import Value
-from tabonnx_converters.sklearn.pairwise import total
+from tabonnx_converters.tensors import total
 
 _LANES, _LONGEST_RUN = 8, 128  # of NumPy's pairwise summation
 

@@ -19,8 +19,9 @@ from tabonnx_converters.classifiers import (
     outlier_methods,
     squeezed,
 )
-from tabonnx_converters.sklearn import members, pairwise
-from tabonnx_converters.sklearn.trees import read_trees, tree_features
+from tabonnx_converters.sklearn import members
+from tabonnx_converters.sklearn.trees import read_trees, takes_gaps, tree_features
+from tabonnx_converters.tensors import pick, smallest, total
 
 _TREES = (
     tree.DecisionTreeClassifier,
@@ -91,7 +92,7 @@ def adaboost_classifier(model: Any, X: Frame) -> dict[str, Any]:
         leaves = [ballots[codes] * weight for codes, weight in zip(named, weights)]
         sums = _tree_sums(model, _features(model, X), leaves, subsets=False)
     else:
-        sums = pairwise.total(
+        sums = total(
             graph.take(ballots * weight, members.class_codes(member, part, model.classes_, name))
             for (member, part, name), weight in zip(_each(model, X), weights)
         )
@@ -111,18 +112,18 @@ def adaboost_regressor(model: Any, X: Frame) -> dict[str, Any]:
     count = len(model.estimators_)
     if _all_trees(model):
         trees = [member.tree_ for member in model.estimators_]
-        forest = read_trees(trees, lambda one: one.value[:, 0, 0], np.arange(count))
+        forest = read_trees(trees, [one.value[:, 0, 0] for one in trees], np.arange(count))
         answers = graph.apply_forest(forest, _features(model, X))
     else:
         each = _each(model, X)
         answers = graph.matrix(
             [members.numbers(m, part, "predict", name) for m, part, name in each]
         )
-    ascending, order = pairwise.smallest(answers, count)
+    ascending, order = smallest(answers, count)
     reached = graph.op("CumSum", graph.take(model.estimator_weights_, order), np.int64(1))
     half = 0.5 * graph.op("Gather", reached, [count - 1], axis=1)
     middle = graph.reduce_sum((reached < half).astype(np.int64), keepdims=True)
-    return {"predict": graph.op("GatherElements", ascending, middle, axis=1)}
+    return {"predict": pick(ascending, middle)}
 
 
 def _all_trees(model: Any) -> bool:
@@ -132,7 +133,7 @@ def _all_trees(model: Any) -> bool:
 def _features(model: Any, X: Frame) -> list[Value]:
     """Only the columns that some member is given are validated."""
     given = getattr(model, "estimators_features_", [np.arange(len(X))])
-    allow_nan = model.estimators_[0]._support_missing_values(np.empty((0, 0)))
+    allow_nan = takes_gaps(model.estimators_[0])
     tree_features(X.take(np.unique(np.concatenate(given))), allow_nan=allow_nan)
     return X.as_float(np.float64).values
 
@@ -142,8 +143,7 @@ def _tree_sums(
 ) -> Value:
     """`leaves` has each member's value for each of its nodes."""
     trees = [member.tree_ for member in model.estimators_]
-    values = dict(zip(map(id, trees), leaves))
-    forest = read_trees(trees, lambda one: values[id(one)])
+    forest = read_trees(trees, leaves)
     if subsets:
         own = [one.feature[one.children_left >= 0] for one in trees]
         columns = [given[tested] for given, tested in zip(model.estimators_features_, own)]
@@ -160,4 +160,4 @@ def _each(model: Any, X: Frame) -> Iterator[tuple[Any, Frame, str]]:
 
 
 def _mean(model: Any, X: Frame, answer: Callable[[Any, Frame, str], Value]) -> Value:
-    return pairwise.total(answer(*call) for call in _each(model, X)) / len(model.estimators_)
+    return total(answer(*call) for call in _each(model, X)) / len(model.estimators_)

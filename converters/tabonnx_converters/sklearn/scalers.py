@@ -6,13 +6,11 @@ import numpy as np
 from sklearn.preprocessing import (
     MaxAbsScaler,
     MinMaxScaler,
-    Normalizer,
     RobustScaler,
     StandardScaler,
 )
 
 from tabonnx import Frame, converter, graph
-from tabonnx_converters.sklearn.text import normalized
 from tabonnx_converters.sklearn.versions import SKLEARN_VERSION
 
 
@@ -47,21 +45,6 @@ def min_max_scaler(scaler: MinMaxScaler, X: Frame) -> Frame:
 def max_abs_scaler(scaler: MaxAbsScaler, X: Frame) -> Frame:
     X = _divided(X.finite(allow_nan=True), scaler.scale_)
     return X.map(graph.clip, -1.0, 1.0) if getattr(scaler, "clip", False) else X
-
-
-@converter(Normalizer)
-def normalizer(scaler: Normalizer, X: Frame) -> graph.Value:
-    X = X.finite()
-    if X.is_sparse and (entries := graph.entries_of(X.values)):
-        return normalized(entries, scaler.norm).matrix()
-    rows = X.matrix
-    if scaler.norm == "l2":
-        norms = graph.sqrt(graph.reduce_sum(rows * rows, keepdims=True))
-    else:
-        reduce = graph.reduce_sum if scaler.norm == "l1" else graph.reduce_max
-        norms = reduce(abs(rows), keepdims=True)
-    negligible = norms == 0 if X.is_sparse else norms < 10 * float(np.finfo(rows.dtype).eps)
-    return rows / graph.where(negligible, 1.0, norms)
 
 
 def _divided(X: Frame, scale: np.ndarray) -> Frame:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from functools import partial, reduce
 from typing import Any
 
@@ -12,9 +11,10 @@ from sklearn.cluster import FeatureAgglomeration
 from sklearn.utils import get_tags
 from sklearn.utils._set_output import _get_output_config
 
-from tabonnx import ConversionError, Frame, apply, converter, graph
+from tabonnx import ConversionError, Frame, converter, graph
 from tabonnx.graph import Value
-from tabonnx_converters.sklearn import pairwise
+from tabonnx_converters.sklearn.members import delegated
+from tabonnx_converters.tensors import smallest, total
 
 
 @converter(
@@ -45,11 +45,7 @@ def selector(model: Any, X: Frame) -> Frame:
 @converter(selection.RFE, selection.RFECV)
 def recursive_elimination(model: Any, X: Frame) -> dict[str, Any]:
     selected = selector(model, X).like(model.transform(X.example))
-    methods = ("predict", "predict_proba", "decision_function")
-    return {
-        "transform": selected,
-        **{m: partial(apply, model.estimator_, selected, m, name="estimator") for m in methods},
-    }
+    return {**delegated(model.estimator_, selected, "estimator"), "transform": selected}
 
 
 @converter(FeatureAgglomeration)
@@ -62,15 +58,15 @@ def feature_agglomeration(model: FeatureAgglomeration, X: Frame) -> list[Value]:
 
 
 def _median(columns: list[Value]) -> Value:
-    lower_half = pairwise.smallest(graph.matrix(columns), len(columns) // 2 + 1)[0]
+    lower_half = smallest(graph.matrix(columns), len(columns) // 2 + 1)[0]
     ordered = graph.columns_of(lower_half)
     return ordered[-1] if len(columns) % 2 else (ordered[-2] + ordered[-1]) / 2
 
 
 _POOLS: dict[Any, Any] = {
-    np.mean: lambda columns: reduce(operator.add, columns) / len(columns),
+    np.mean: lambda columns: total(columns) / len(columns),
     np.median: _median,
-    np.sum: partial(reduce, operator.add),
+    np.sum: total,
     **dict.fromkeys([np.min, np.amin], partial(reduce, graph.minimum)),
     **dict.fromkeys([np.max, np.amax], partial(reduce, graph.maximum)),
 }

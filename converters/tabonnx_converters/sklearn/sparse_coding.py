@@ -9,6 +9,7 @@ from sklearn import decomposition
 
 from tabonnx import ConversionError, Frame, converter, graph
 from tabonnx.graph import Value
+from tabonnx_converters.tensors import pick, total
 
 _MOST_ATOMS_CHOSEN = 50
 _EPSILON = np.finfo(np.float64).eps
@@ -54,16 +55,16 @@ def _matching_pursuit(matches: Value, gram: np.ndarray, steps: int) -> Value:
         best = graph.unsqueeze(graph.argmax(abs(matches)), 1)
         mix = (best == np.arange(len(gram))).astype(np.float64)
         for earlier, products in directions:
-            mix = mix - earlier * graph.op("GatherElements", products, best, axis=1)
+            mix = mix - earlier * pick(products, best)
         products = mix @ gram
-        match, square = (graph.op("GatherElements", v, best, axis=1) for v in (matches, products))
+        match, square = pick(matches, best), pick(products, best)
         going = going & (match * match >= _EPSILON) & (square > _EPSILON)
         scale = graph.where(going, 1.0 / graph.sqrt(square), 0.0)
         mix, products, amount = mix * scale, products * scale, match * scale
         directions.append((mix, products))
         parts.append(mix * amount)
         matches = matches - products * amount
-    return sum(parts[1:], parts[0])
+    return total(parts)
 
 
 @converter(decomposition.NMF, decomposition.MiniBatchNMF)

@@ -19,6 +19,8 @@ from tabonnx_converters.classifiers import (
     ranked_pair_votes,
 )
 from tabonnx_converters.sklearn import noisy_answers, pairwise
+from tabonnx_converters.sklearn.kernels import pairwise_kernels
+from tabonnx_converters.tensors import for_each_row
 
 _LEAST_CHANCE = 1e-7
 
@@ -76,7 +78,7 @@ def kernel_ridge(model: Any, X: Frame) -> dict[str, Any]:
         sums = graph.linear(X.values, points.T @ weights)
     else:
         options = {"gamma": model.gamma, "degree": model.degree, "coef0": model.coef0}
-        sums = pairwise.kernel(X, points, model.kernel, **options) @ weights
+        sums = pairwise_kernels(X, points, model.kernel, **options) @ weights
     return {"predict": noisy_answers.kernel_sums(sums, model._get_kernel, points, weights)}
 
 
@@ -110,7 +112,7 @@ def _kernel_sums(model: Any, X: Frame, part: slice, weights: np.ndarray) -> Valu
     if model.kernel == "linear":
         return graph.linear(X.values, vectors.T @ weights)
     options = {"gamma": model._gamma, "degree": model.degree, "coef0": model.coef0}
-    return pairwise.kernel(X, vectors, model.kernel, **options) @ weights
+    return pairwise_kernels(X, vectors, model.kernel, **options) @ weights
 
 
 def _probabilities(model: Any, margins: Value) -> Value:
@@ -125,7 +127,7 @@ def _probabilities(model: Any, margins: Value) -> Value:
     first, second = np.triu_indices(count, 1)
     places[first, second] = places[second, first] = np.arange(len(signs))
     system = graph.op("Gather", graph.concat([-wins * losses, diagonal]), places, axis=1)
-    uniform = graph.unsqueeze(graph.full(0.0), 1) + np.full(count, 1 / count)
+    uniform = for_each_row(np.full(count, 1 / count))
     return graph.repeat(partial(_coupling_round, count), [uniform], [system], max(100, count))[0]
 
 

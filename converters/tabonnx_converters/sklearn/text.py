@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, T
 from tabonnx import Column, ConversionError, Frame, converter, graph
 from tabonnx.frame import Analyzer, count_terms
 from tabonnx.graph import Entries, Value
+from tabonnx_converters.sklearn.normalizers import normalized_entries, normalized_rows
 
 _ACCENTS = {"ascii": text.strip_accents_ascii, "unicode": text.strip_accents_unicode}
 _HOOKS = """
@@ -53,8 +54,7 @@ def tfidf_transformer(transformer: TfidfTransformer, X: Frame) -> Value:
     if transformer.norm is None:
         return rows
     graph.require_finite(graph.columns_of(rows))
-    sizes = graph.reduce_sum(rows * rows if transformer.norm == "l2" else abs(rows), keepdims=True)
-    return rows / _divisors(graph.sqrt(sizes) if transformer.norm == "l2" else sizes)
+    return normalized_rows(rows, transformer.norm, sparse=True)
 
 
 @converter(text.HashingVectorizer, FeatureHasher)
@@ -67,19 +67,6 @@ def dict_vectorizer(step: DictVectorizer, X: Frame) -> NoReturn:
     raise ConversionError("it takes dictionaries, not columns. OneHotEncoder does the same job.")
 
 
-def normalized(entries: Entries, norm: str) -> Entries:
-    """As scikit-learn scales the rows of a sparse matrix."""
-    amounts = entries.amounts
-    sizes = (amounts * amounts if norm == "l2" else abs(amounts)).astype(np.float64)
-    norms = entries.reduce_rows(sizes, "max" if norm == "max" else "add")
-    divisors = entries.by_row(_divisors(graph.sqrt(norms) if norm == "l2" else norms))
-    return entries.holding((amounts / divisors).astype(amounts.dtype))
-
-
-def _divisors(norms: Value) -> Value:
-    return graph.where(norms == 0, 1.0, norms)
-
-
 def _tfidf(transformer: TfidfTransformer, counts: Entries) -> Entries:
     amounts = counts.amounts
     if transformer.sublinear_tf:
@@ -87,7 +74,7 @@ def _tfidf(transformer: TfidfTransformer, counts: Entries) -> Entries:
     if hasattr(transformer, "idf_"):
         amounts = (amounts * counts.by_column(transformer.idf_)).astype(amounts.dtype)
     weights = counts.holding(amounts)
-    return weights if transformer.norm is None else normalized(weights, transformer.norm)
+    return weights if transformer.norm is None else normalized_entries(weights, transformer.norm)
 
 
 def _columns(entries: Entries, dtype: Any) -> list[Value]:
@@ -111,9 +98,8 @@ def _counts(vectorizer: CountVectorizer, X: Frame) -> Entries:
 
 def _analyzer(vectorizer: CountVectorizer) -> Analyzer:
     for hook in _HOOKS.split():
-        if getattr(getattr(vectorizer, hook), "__func__", None) is not getattr(
-            CountVectorizer, hook
-        ):
+        own = getattr(getattr(vectorizer, hook), "__func__", None)
+        if own is not getattr(CountVectorizer, hook):
             raise ConversionError(f"it has its own {hook}, which is Python code.")
     if vectorizer.input != "content":
         raise ConversionError("it reads its texts from files.")

@@ -7,6 +7,7 @@ from sklearn.decomposition import LatentDirichletAllocation
 
 from tabonnx import Frame, converter, graph
 from tabonnx.graph import Value
+from tabonnx_converters.validation import reject_negative
 
 _BLOCK_CELLS = 1 << 16
 _FEWEST_BLOCK_ROWS = 16
@@ -15,7 +16,7 @@ _FEWEST_BLOCK_ROWS = 16
 @converter(LatentDirichletAllocation)
 def latent_dirichlet_allocation(model: LatentDirichletAllocation, X: Frame) -> Value:
     X = X.finite()
-    graph.reject([x < 0 for x in X.values], "the count is negative")
+    reject_negative(X.values, "the count")
     words = model.exp_dirichlet_component_.astype(np.float64)
     epsilon = float(np.finfo(X.columns[0].dtype).eps)
 

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 
-from tabonnx import Column, Frame, converter, graph
+from tabonnx import Frame, converter, graph
 from tabonnx.graph import Forest, Value
+from tabonnx_converters.classifiers import best_label
+from tabonnx_converters.validation import FLOAT32_LIMIT
 
-# The largest float64 that is finite as a float32.
-_FLOAT32_LIMIT = float(graph.float32_threshold(np.inf, strict=True))
 
-
-def read_trees(
-    trees: Sequence[Any], values: Callable[[Any], np.ndarray], targets: Any = None
-) -> Forest:
-    """From fitted `tree_` objects; `values(tree)` has one row for each node."""
+def read_trees(trees: Sequence[Any], values: Sequence[np.ndarray], targets: Any = None) -> Forest:
+    """From fitted `tree_` objects; each one's `values` have a row for each of its nodes."""
 
     def joined(attribute: str) -> np.ndarray:
         return np.concatenate([getattr(one, attribute) for one in trees])
@@ -31,16 +28,19 @@ def read_trees(
         missing_left=joined("missing_go_to_left"),
         left=joined("children_left"),
         right=joined("children_right"),
-        values=np.concatenate([values(one) for one in trees]),
+        values=np.concatenate(values),
         targets=targets,
     )
 
 
+def takes_gaps(member: Any) -> bool:
+    """Whether a fitted tree scores dense rows that hold NaN."""
+    return bool(member._support_missing_values(np.empty((0, 0))))
+
+
 def tree_features(X: Frame, *, allow_nan: bool) -> list[Value]:
     """In float64, for thresholds from `read_trees`, which have the cast to float32 in them."""
-    return X.finite(
-        np.float64, allow_nan=allow_nan and not X.is_sparse, limit=_FLOAT32_LIMIT
-    ).values
+    return X.finite(np.float64, allow_nan=allow_nan and not X.is_sparse, limit=FLOAT32_LIMIT).values
 
 
 @converter(
@@ -55,14 +55,15 @@ def tree_features(X: Frame, *, allow_nan: bool) -> list[Value]:
 )
 def forest(model: Any, X: Frame) -> dict[str, Any]:
     members = getattr(model, "estimators_", [model])
-    features = tree_features(X, allow_nan=members[0]._support_missing_values(np.empty((0, 0))))
-    trees = read_trees([m.tree_ for m in members], lambda t: t.value.reshape(t.node_count, -1))
-    means = graph.apply_forest(trees, features) / len(members)
+    features = tree_features(X, allow_nan=takes_gaps(members[0]))
+    trees = [member.tree_ for member in members]
+    leaves = [one.value.reshape(one.node_count, -1) for one in trees]
+    means = graph.apply_forest(read_trees(trees, leaves), features) / len(members)
     if not is_classifier(model):
         return {"predict": means}
     columns = graph.columns_of(means)
     stride = len(columns) // model.n_outputs_
     classes = model.classes_ if model.n_outputs_ > 1 else [model.classes_]
     shares = [Frame.of(columns[k * stride :][: len(labels)]) for k, labels in enumerate(classes)]
-    best = [Column.from_labels(c, graph.argmax(share.matrix)) for c, share in zip(classes, shares)]
+    best = [best_label(labels, share.matrix) for labels, share in zip(classes, shares)]
     return {"predict": best, "predict_proba": shares if model.n_outputs_ > 1 else shares[0]}

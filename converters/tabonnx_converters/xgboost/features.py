@@ -11,9 +11,8 @@ import numpy as np
 from tabonnx import Column, ConversionError, Frame, graph
 from tabonnx.graph import Value
 from tabonnx_converters.boosting import is_category, known_category_codes
+from tabonnx_converters.validation import FLOAT32_LIMIT
 from tabonnx_converters.xgboost.saved import Saved
-
-_FLOAT32_LIMIT = float(graph.float32_threshold(np.inf, strict=True))
 
 
 def read_features(
@@ -32,7 +31,7 @@ def read_features(
             x = graph.where(x.astype(np.float32) == np.float32(missing), np.nan, x)
         features[j] = x
     if not in_place and not np.isinf(missing):  # a DMatrix refuses infinities
-        graph.require_finite(features, allow_nan=True, limit=_FLOAT32_LIMIT)
+        graph.require_finite(features, allow_nan=True, limit=FLOAT32_LIMIT)
     return features
 
 

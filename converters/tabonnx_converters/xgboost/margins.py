@@ -11,6 +11,7 @@ import numpy as np
 from tabonnx import Frame, graph
 from tabonnx.graph import Forest, Value
 from tabonnx_converters.boosting import whole_codes
+from tabonnx_converters.tensors import for_each_row
 from tabonnx_converters.xgboost.features import read_features
 from tabonnx_converters.xgboost.saved import Saved
 
@@ -21,7 +22,7 @@ def margins_of(saved: Saved, X: Frame, missing: float, *, in_place: bool) -> Val
         return _linear(saved, read_features(saved, X, range(len(X)), missing, in_place=False))
     forest = saved.forest(in_place=in_place)
     if forest is None:
-        return graph.unsqueeze(graph.full(0, np.float32), 1) + saved.intercept()
+        return for_each_row(saved.intercept())
     used, feature = np.unique(forest.feature, return_inverse=True)
     features = read_features(
         saved, X, np.unique(used % len(X)).tolist(), missing, in_place=in_place

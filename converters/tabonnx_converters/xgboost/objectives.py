@@ -8,10 +8,7 @@ import numpy as np
 
 from tabonnx import Declined, graph
 from tabonnx.graph import Value
-
-
-def _identity(margins: Value) -> Value:
-    return margins
+from tabonnx_converters.tensors import identity
 
 
 def _exp(margins: Value) -> Value:
@@ -29,16 +26,16 @@ def softmax(margins: Value) -> Value:
 
 
 LINKS: dict[str, Callable[[Value], Value]] = {
-    "reg:squarederror": _identity,
-    "reg:linear": _identity,
-    "reg:squaredlogerror": _identity,
-    "reg:pseudohubererror": _identity,
-    "reg:absoluteerror": _identity,
-    "reg:quantileerror": _identity,
-    "rank:pairwise": _identity,
-    "rank:ndcg": _identity,
-    "rank:map": _identity,
-    "binary:logitraw": _identity,
+    "reg:squarederror": identity,
+    "reg:linear": identity,
+    "reg:squaredlogerror": identity,
+    "reg:pseudohubererror": identity,
+    "reg:absoluteerror": identity,
+    "reg:quantileerror": identity,
+    "rank:pairwise": identity,
+    "rank:ndcg": identity,
+    "rank:map": identity,
+    "binary:logitraw": identity,
     "binary:logistic": _sigmoid,
     "reg:logistic": _sigmoid,
     "binary:hinge": lambda margins: (margins > 0).astype(np.float32),

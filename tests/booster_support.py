@@ -36,6 +36,11 @@ def tables(draw, labels="category"):
     return X, amount, test
 
 
+def pickers():
+    """Functions that draw one of their arguments."""
+    return st.builds(lambda data: lambda *options: data.draw(st.sampled_from(options)), st.data())
+
+
 def has_labels(X):
     return "depot" in getattr(X, "columns", ())
 

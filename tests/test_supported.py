@@ -101,3 +101,9 @@ def test_by_class_alone_a_known_refusal_has_its_reason():
     support = tabonnx.supported(make_pipeline(HashingVectorizer(), encoder, Opaque()))
     assert [step.route for step in support.steps] == [None, None, "traced", "tabonnx"]
     assert "hash of each label" in support.steps[1].reason
+
+
+def test_by_class_alone_a_step_that_reads_other_rows_is_refused():
+    forecasting = pytest.importorskip("feature_engine.timeseries.forecasting")
+    (step,) = tabonnx.supported(forecasting.LagFeatures()).refused
+    assert "reads other rows" in step.reason

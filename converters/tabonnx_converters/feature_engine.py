@@ -76,7 +76,7 @@ def row_filter(model: Any, X: Frame) -> NoReturn:
 
 
 @converter(forecasting.LagFeatures, forecasting.WindowFeatures, forecasting.ExpandingWindowFeatures)
-def time_series_features(model: Any, X: Frame) -> Frame:
+def time_series_features(model: Any, X: Frame) -> NoReturn:
     raise ConversionError("it reads other rows. Compute these columns before scoring.")
 
 

@@ -6,7 +6,6 @@ label. Its own `transform` gives them all, whatever its formula and its options.
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +16,7 @@ import pandas as pd
 from tabonnx import Column, Declined, Frame, example_of, graph
 from tabonnx.frame import is_gap
 from tabonnx.graph import Value
+from tabonnx.registry import quietly
 from tabonnx_converters.validation import UNSEEN_LABEL
 
 Transform = Callable[[pd.DataFrame], pd.DataFrame]
@@ -85,7 +85,7 @@ class _Oracle:
             cells[name][position] = label
         for name, own in cells.items():
             rows[name] = _held_like(own, rows[name].dtype)
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             return self.transform(rows)
 
 

@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
-import io
-import warnings
 from typing import Any
 
 import numpy as np
@@ -14,11 +10,11 @@ import onnx
 from tabonnx import graph
 from tabonnx.errors import Declined
 from tabonnx.frame import Frame
-from tabonnx.interop.delegation import at_our_opsets
+from tabonnx.interop.foreign_converters import at_our_opsets, by_method, first_line, silenced
 from tabonnx.interop.guards import reject_unanswerable
 from tabonnx.interop.leaves import Leaf
 from tabonnx.interop.old_trees import OLD_TREES
-from tabonnx.registry import METHODS, example_of
+from tabonnx.registry import example_of
 from tabonnx.registry.converters import Convert
 from tabonnx.registry.originals import call_original
 from tabonnx.schema import FLOAT32, FLOAT64
@@ -28,15 +24,11 @@ _NEWEST_OPSET = 15  # that onnxmltools writes
 
 
 def find_stock(model: Any) -> Convert | None:
-    return _delegate if _library(model) in _PRECISION else None
+    return by_method(_convert) if _library(model) in _PRECISION else None
 
 
 def _library(model: Any) -> str:
     return type(model).__module__.partition(".")[0]
-
-
-def _delegate(model: Any, X: Frame) -> dict[str, Any]:
-    return {method: functools.partial(_convert, model, X, method) for method in METHODS}
 
 
 def _convert(model: Any, X: Frame, method: str) -> Frame:
@@ -47,8 +39,7 @@ def _convert(model: Any, X: Frame, method: str) -> Frame:
         leaf = Leaf(at_our_opsets(_by_onnxmltools(model, len(X))), [features])
         result = leaf.matching(call_original(model, method, example_of(X)))
     except Exception as error:
-        first_line = str(error).strip().partition("\n")[0]
-        raise Declined(f"onnxmltools cannot convert its {method} ({first_line[:300]}).") from error
+        raise Declined(f"onnxmltools cannot convert its {method} ({first_line(error)}).") from error
     reject_unanswerable(model, method, X, leaf.agrees)
     return result
 
@@ -62,7 +53,7 @@ def _by_onnxmltools(model: Any, width: int) -> onnx.ModelProto:
         "initial_types": [("X", FloatTensorType([None, width]))],
         "target_opset": _NEWEST_OPSET,
     }
-    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+    with silenced():
         if _library(model) == "xgboost":
             return convert_xgboost(model, **options)
         proto = convert_lightgbm(model, zipmap=False, **options)

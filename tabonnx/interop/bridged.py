@@ -7,22 +7,20 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper
 
 from tabonnx.comparison import compare
 from tabonnx.errors import ConversionError, ModelFileError, VerificationError
-from tabonnx.graph import Value, float32_threshold
+from tabonnx.graph import Value
 from tabonnx.graph.build import build
 from tabonnx.graph.values import ML, OPSETS, dtype_and_shape, inline, placeholder
 from tabonnx.interop.declared_inputs import DeclaredInputs, InitialTypes
 from tabonnx.interop.expected_outputs import Outputs
+from tabonnx.interop.ml2 import to_ml2
 from tabonnx.runtime.devices import providers_for
-from tabonnx.runtime.graph_index import attributes
 from tabonnx.runtime.model import Model
 from tabonnx.runtime.sessions import Session
 from tabonnx.schema import FLOAT32, FLOAT64
 from tabonnx.targets import Target, lower
-from tabonnx.targets.rewriting import set_nodes
 
 # Trees add up in float32 under ai.onnx.ml 3.
 _TOLERANCE = 1e-4
@@ -51,7 +49,7 @@ class Bridged:
         self.values = self._shaped({port.name: value for port, value in zip(ports, results)})
         self.proto = lower(build(self.values, (), self.inputs.ports).proto, target)
         if opsets.get(ML, 3) < 3:
-            _to_ml2(self.proto, self.converted.proto)
+            to_ml2(self.proto, self.converted.proto)
         self._verify()
 
     def _shaped(self, tensors: Mapping[str, Value]) -> dict[str, Value]:
@@ -84,30 +82,3 @@ def _run(proto: onnx.ModelProto, tensors: Mapping[str, np.ndarray]) -> list[np.n
         return Session(proto.SerializeToString(), outputs, providers_for("cpu")).run(tensors)
     except ModelFileError as error:
         raise ConversionError(f"The model does not run at this target_opset. {error}") from error
-
-
-def _to_ml2(proto: onnx.ModelProto, original: onnx.ModelProto) -> None:
-    """Its trees have float32 thresholds, which suit the libraries that compare in float32."""
-    for node in original.graph.node:
-        if node.op_type == "TreeEnsemble":
-            saved = attributes(node)
-            splits = saved["nodes_splits"][saved["nodes_modes"] == 0]
-            with np.errstate(over="ignore"):
-                exact = float32_threshold(splits.astype(FLOAT32)) == splits
-            if not (exact | np.isinf(splits)).all():
-                raise ConversionError(
-                    f"Its trees compare in float64. Ask for {{{ML!r}: 3}} in target_opset."
-                )
-    nodes = []
-    for node in proto.graph.node:
-        if node.op_type == "TreeEnsembleRegressor":
-            saved, rounded = attributes(node), f"{node.output[0]}/features"
-            nodes.append(helper.make_node("Cast", node.input, [rounded], to=onnx.TensorProto.FLOAT))
-            node.input[0] = rounded
-            for attribute in node.attribute:
-                if (name := attribute.name.removesuffix("_as_tensor")) != attribute.name:
-                    attribute.CopyFrom(helper.make_attribute(name, saved[attribute.name].tolist()))
-        nodes.append(node)
-    set_nodes(proto.graph, nodes)
-    for opset in proto.opset_import:
-        opset.version = 2 if opset.domain == ML else opset.version

@@ -2,33 +2,27 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
-import functools
-import io
 import sys
-import warnings
 from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
 import onnx
-import onnx.inliner
-from onnx import version_converter
 
 from tabonnx import graph
 from tabonnx.errors import ConversionError, Declined
 from tabonnx.frame import Column, Frame
+from tabonnx.frame.numeric import NUMERIC
 from tabonnx.graph import Value
-from tabonnx.graph.values import IR_VERSION, ML, OPSETS
+from tabonnx.graph.values import ML, OPSETS
+from tabonnx.interop.foreign_converters import at_our_opsets, by_method, first_line, silenced
 from tabonnx.interop.guards import reject_unanswerable
 from tabonnx.interop.leaves import Leaf
-from tabonnx.interop.old_trees import OLD_TREES, replace_old_trees
-from tabonnx.registry import METHODS, example_of
+from tabonnx.registry import example_of
 from tabonnx.registry.converters import Convert
 from tabonnx.registry.originals import call_original, is_list_of_arrays
 from tabonnx.schema import FLOAT32, FLOAT64
-from tabonnx.targets.rewriting import graphs_in, rewrite
 
 # While this is set, skl2onnx uses its own converters even inside `plug_into_skl2onnx`.
 delegating: ContextVar[bool] = ContextVar("delegating", default=False)
@@ -49,11 +43,11 @@ def find_registered(model: Any) -> Convert | None:
     functions = [getattr(_entry(model), "_fct", None), sklearn_parsers_map.get(type(model))]
     libraries = {getattr(f, "__module__", "").partition(".")[0] for f in functions if f}
     taught = libraries - {"skl2onnx", "onnxmltools"} or hasattr(model, "onnx_converter")
-    return _delegate if taught else None
+    return by_method(_convert) if taught else None
 
 
 def find_stock(model: Any) -> Convert | None:
-    return _delegate if _entry(model) and not find_registered(model) else None
+    return by_method(_convert) if _entry(model) and not find_registered(model) else None
 
 
 def _entry(model: Any) -> Any:
@@ -61,10 +55,6 @@ def _entry(model: Any) -> Any:
     from skl2onnx.common._registration import _converter_pool
 
     return _converter_pool.get(sklearn_operator_name_map.get(type(model)))
-
-
-def _delegate(model: Any, X: Frame) -> dict[str, Any]:
-    return {method: functools.partial(_convert, model, X, method) for method in METHODS}
 
 
 def _convert(model: Any, X: Frame, method: str) -> Frame:
@@ -76,8 +66,7 @@ def _convert(model: Any, X: Frame, method: str) -> Frame:
         try:
             leaf = Leaf(_by_skl2onnx(model, method, inputs), [*inputs.values()])
         except Exception as error:
-            first_line = str(error).strip().partition("\n")[0]
-            failures.append(f"{type(error).__name__}: {first_line[:300]}")
+            failures.append(f"{type(error).__name__}: {first_line(error)}")
             continue
         try:
             result = leaf.matching(want)
@@ -114,7 +103,7 @@ def _ways_to_feed(X: Frame) -> Iterator[Inputs]:
 
 
 def _is_number(column: Column) -> bool:
-    return column.kind in ("float", "integer", "bool") and not column.holds_intervals
+    return column.kind in NUMERIC and not column.holds_intervals
 
 
 def _by_skl2onnx(model: Any, method: str, inputs: Inputs) -> onnx.ModelProto:
@@ -126,7 +115,7 @@ def _by_skl2onnx(model: Any, method: str, inputs: Inputs) -> onnx.ModelProto:
     option, model = _METHOD_OPTIONS.get(method), copy.copy(model)
     token = delegating.set(True)
     try:
-        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()):
+        with silenced():
             proto = convert_sklearn(
                 model,
                 "leaf",
@@ -137,34 +126,3 @@ def _by_skl2onnx(model: Any, method: str, inputs: Inputs) -> onnx.ModelProto:
     finally:
         delegating.reset(token)
     return at_our_opsets(proto)
-
-
-def at_our_opsets(proto: onnx.ModelProto) -> onnx.ModelProto:
-    proto = onnx.inliner.inline_local_functions(proto) if proto.functions else proto
-    _drop_maps(proto.graph)
-    if any(opset.domain == "" and opset.version < OPSETS[""] for opset in proto.opset_import):
-        proto = version_converter.convert_version(proto, OPSETS[""])
-    rewrite(proto, replace_old_trees)
-    nodes = [node for inner in graphs_in(proto.graph) for node in inner.node]
-    for node in nodes:
-        if node.op_type in OLD_TREES or (node.domain not in OPSETS and node.op_type != "Tokenizer"):
-            raise Declined(f"it needs {node.op_type}, which is not a standard operator of today")
-    del proto.opset_import[:], proto.graph.value_info[:]
-    for domain in sorted({*OPSETS, *(node.domain for node in nodes)}):
-        proto.opset_import.add(domain=domain, version=OPSETS.get(domain, 1))
-    proto.ir_version = IR_VERSION
-    # Shape calculators are often careless, and only what runs matters.
-    ports = [onnx.ValueInfoProto(name=port.name) for port in proto.graph.output]
-    del proto.graph.output[:]
-    onnx.checker.check_model(proto, full_check=True)
-    proto.graph.output.extend(ports)
-    return proto
-
-
-def _drop_maps(leaf: onnx.GraphProto) -> None:
-    maps = {node.output[0]: node for node in leaf.node if node.op_type == "ZipMap"}
-    for node in maps.values():
-        node.CopyFrom(onnx.helper.make_node("Identity", node.input, node.output, node.name))
-    for port in leaf.output:
-        if port.name in maps:
-            port.type.CopyFrom(onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, None))

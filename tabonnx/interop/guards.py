@@ -10,6 +10,7 @@ import pandas as pd
 
 from tabonnx import graph
 from tabonnx.frame import Frame
+from tabonnx.frame.numeric import NUMERIC
 from tabonnx.registry import example_of
 from tabonnx.registry.originals import call_original
 from tabonnx.schema import FLOAT64, TEXT
@@ -22,7 +23,7 @@ def reject_unanswerable(
 ) -> None:
     """`agrees(positions, cell, want)` tries the converted step with that cell in those columns."""
     example = example_of(X)
-    numbers = [j for j, c in enumerate(X) if c.kind in ("float", "integer", "bool")]
+    numbers = [j for j, c in enumerate(X) if c.kind in NUMERIC]
     others = sorted(set(range(len(X))) - set(numbers))
 
     def faults(positions: list[int], cell: float) -> tuple[set[int], set[int]]:

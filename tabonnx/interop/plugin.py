@@ -10,10 +10,9 @@ from __future__ import annotations
 import functools
 import importlib
 import inspect
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import numpy as np
@@ -29,6 +28,7 @@ from tabonnx.interop.bridged import Bridged
 from tabonnx.interop.declared_inputs import types_with_rows
 from tabonnx.interop.expected_outputs import last_step
 from tabonnx.interop.tensor_types import tensor_type
+from tabonnx.registry.process_state import SharedChange
 from tabonnx.runtime.model import Model
 from tabonnx.schema import TEXT, infer_schema
 from tabonnx.targets.rewriting import graphs_in, set_nodes
@@ -37,29 +37,25 @@ _STAND_IN = "Tabonnx"
 _OWN_FUNCTIONS = ("custom_conversion_functions", "custom_shape_calculators", "custom_parsers")
 _OTHER_OUTPUTS = ("decision_path", "decision_leaf", "return_std", "return_cov")
 
-_lock = threading.Lock()
-_blocks: list[object] = []  # that are open, in any thread
-_replacements = ExitStack()
+_skl2onnx = SharedChange()
+
+
+def plugged_in(convert: Callable[..., Model]) -> AbstractContextManager[None]:
+    return _skl2onnx.block(functools.partial(_replacements, convert))
 
 
 @contextmanager
-def plugged_in(convert: Callable[..., Model]) -> Iterator[None]:
-    with _lock:
-        if not _blocks:
-            _replace("skl2onnx.convert", "parse_sklearn_model", functools.partial(_parse, convert))
-            _replace("skl2onnx.convert", "convert_topology", _write)
-            _replace("skl2onnx.algebra.type_helper", "guess_initial_types", _guess_types)
-        _blocks.append(None)
-    try:
+def _replacements(convert: Callable[..., Model]) -> Iterator[None]:
+    with (
+        _replaced("skl2onnx.convert", "parse_sklearn_model", functools.partial(_parse, convert)),
+        _replaced("skl2onnx.convert", "convert_topology", _write),
+        _replaced("skl2onnx.algebra.type_helper", "guess_initial_types", _guess_types),
+    ):
         yield
-    finally:
-        with _lock:
-            _blocks.pop()
-            if not _blocks:
-                _replacements.close()
 
 
-def _replace(module_name: str, name: str, ours: Callable[..., Any]) -> None:
+@contextmanager
+def _replaced(module_name: str, name: str, ours: Callable[..., Any]) -> Iterator[None]:
     """`ours` is given the function that it replaces, and that function's arguments by name."""
     module = importlib.import_module(module_name)
     stock = getattr(module, name)
@@ -70,7 +66,10 @@ def _replace(module_name: str, name: str, ours: Callable[..., Any]) -> None:
         return ours(stock, inspect.signature(stock).bind(*args, **kwargs).arguments)
 
     setattr(module, name, replacement)
-    _replacements.callback(setattr, module, name, stock)
+    try:
+        yield
+    finally:
+        setattr(module, name, stock)
 
 
 def _guess_types(stock: Callable[..., Any], call: dict[str, Any]) -> Any:

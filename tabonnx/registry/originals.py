@@ -2,37 +2,10 @@
 
 from __future__ import annotations
 
-import threading
-import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from typing import Any
 
-import numpy as np
-
 from tabonnx.registry.converters import METHODS, converters_for
-
-_hushed = ExitStack()
-_hushing = threading.Lock()
-_depth = 0
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Without warnings. The filters are the whole process's, so the last one out restores them."""
-    global _depth
-    with _hushing:
-        if not _depth:
-            _hushed.enter_context(warnings.catch_warnings(action="ignore"))
-        _depth += 1
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    finally:
-        with _hushing:
-            _depth -= 1
-            if not _depth:
-                _hushed.close()
+from tabonnx.registry.process_state import quietly
 
 
 def is_function(model: Any) -> bool:

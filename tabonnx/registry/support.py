@@ -21,7 +21,9 @@ from tabonnx.registry.walk import NO_CONVERTER, Route, Walk, candidates
 class StepSupport:
     path: str
     kind: str
-    route: str | None  # custom, registered, tabonnx, skl2onnx or traced; None if it is refused
+    route: (
+        str | None
+    )  # custom, registered, tabonnx, skl2onnx, onnxmltools or traced; None if refused
     reason: str | None = None
 
     def __str__(self) -> str:

@@ -128,9 +128,8 @@ class Walk:
                 error.step = error.step or label
                 if not self.past_refusals or any(v.refusal is error for v in self.visits):
                     raise
-                self._results[key] = self._refuse(
-                    Step(path, kind_of(model), method, "", ""), model, X, error
-                )
+                step = Step(path, kind_of(model), method, "", "")
+                self._results[key] = self._refuse(step, model, X, error)
                 return self._results[key].result
             finally:
                 _path.reset(token)
@@ -161,7 +160,8 @@ class Walk:
             ) from error
         declined = []
         for route, convert in candidates(model, self.routes):
-            before = len(self.checks), len(self.visits), dict(self._offers), dict(self._results)
+            n_checks, n_visits = len(self.checks), len(self.visits)
+            offers, results = dict(self._offers), dict(self._results)
             try:
                 key = id(model), id(X), route
                 if key not in self._offers:
@@ -169,8 +169,8 @@ class Walk:
                 return route, _pick(self._offers[key][2], method, real)
             except Declined as error:
                 declined.append(error.reason)
-                del self.checks[before[0] :], self.visits[before[1] :]
-                self._offers, self._results = before[2:]
+                del self.checks[n_checks:], self.visits[n_visits:]
+                self._offers, self._results = offers, results
             except ConversionError as error:
                 if declined and error.step is None:
                     error.reason = f"{' '.join(declined)} By the {route} route, {error.reason}"

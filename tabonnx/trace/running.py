@@ -12,8 +12,7 @@ import pandas as pd
 from tabonnx.frame import Column, Frame, Result
 from tabonnx.frame.choosing import where
 from tabonnx.graph import Value
-from tabonnx.registry import example_of
-from tabonnx.registry.originals import quietly
+from tabonnx.registry import example_of, quietly
 from tabonnx.trace.branching import explore
 from tabonnx.trace.calls import call, enter, isolated, users_code
 from tabonnx.trace.guards import with_guards

@@ -10,7 +10,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 
 import tabonnx
-from booster_support import FEW_FITS, assert_same_at_thresholds, has_labels, tables
+from booster_support import FEW_FITS, assert_same_at_thresholds, has_labels, pickers, tables
 from support import LABELS, NUMBERS, assert_same, classes_of, parcels
 from tabonnx.runtime.ensembles import read_forest
 from tabonnx.runtime.kernel.plan import plan_forest
@@ -47,11 +47,8 @@ def fit_combinations(**options):
 
 
 @FEW_FITS
-@given(tables(labels="text"), st.data())
-def test_random_options(table, data):
-    def pick(*options):
-        return data.draw(st.sampled_from(options))
-
+@given(tables(labels="text"), pickers())
+def test_random_options(table, pick):
     train, amount, test = table
     if isinstance(train, pd.DataFrame):  # CatBoost takes no pd.NA
         train, test = (frame.astype({"price": "float64"}) for frame in (train, test))

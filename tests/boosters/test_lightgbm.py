@@ -2,12 +2,11 @@ import lightgbm
 import numpy as np
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 from lightgbm import LGBMClassifier, LGBMRanker, LGBMRegressor
 from scipy import sparse
 
 import tabonnx
-from booster_support import FEW_FITS, assert_same_at_thresholds, categorized, tables
+from booster_support import FEW_FITS, assert_same_at_thresholds, categorized, pickers, tables
 from support import NUMBERS, assert_same, classes_of
 from tabonnx_converters.lightgbm.objectives import LINKS
 
@@ -29,11 +28,8 @@ def squared_error(y, scores):
 
 
 @FEW_FITS
-@given(tables(), st.data())
-def test_random_options(table, data):
-    def pick(*options):
-        return data.draw(st.sampled_from(options))
-
+@given(tables(), pickers())
+def test_random_options(table, pick):
     train, amount, test = table
     kind, y = pick(
         (LGBMRegressor, amount),

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 import xgboost
 from hypothesis import given
-from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -14,7 +13,14 @@ from sklearn.tree import DecisionTreeRegressor
 from xgboost import XGBClassifier, XGBRanker, XGBRegressor, XGBRFClassifier, XGBRFRegressor
 
 import tabonnx
-from booster_support import FEW_FITS, assert_same_at_thresholds, categorized, has_labels, tables
+from booster_support import (
+    FEW_FITS,
+    assert_same_at_thresholds,
+    categorized,
+    has_labels,
+    pickers,
+    tables,
+)
 from support import LABELS, NUMBERS, assert_same, classes_of, operators, parcels
 from tabonnx_converters.xgboost import estimators
 from tabonnx_converters.xgboost.objectives import LINKS
@@ -36,11 +42,8 @@ def only_known_labels(test, train, missing):
 
 
 @FEW_FITS
-@given(tables(), st.data())
-def test_random_options(table, data):
-    def pick(*options):
-        return data.draw(st.sampled_from(options))
-
+@given(tables(), pickers())
+def test_random_options(table, pick):
     train, amount, test = table
     kind, y = pick(
         (XGBRegressor, amount),

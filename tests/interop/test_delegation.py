@@ -1,5 +1,10 @@
 """Converters that users have registered with skl2onnx."""
 
+import sys
+import threading
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from skl2onnx import to_onnx, update_registered_converter
@@ -236,3 +241,24 @@ def test_old_tree_nodes_beside_ours(trees, labels):
     assert routes(model)[trees.__name__] == "registered" and "TreeEnsemble" in operators(model)
     with pytest.raises(InputError, match=r"'weight', row 0.*missing"):
         model.predict(TEST[:1].assign(weight=np.nan))
+
+
+def test_overlapping_conversions_leave_stdout_and_warning_filters_alone():
+    first_in, second_in, first_out = (threading.Event() for _ in range(3))
+
+    def build(model, inputs, opset):
+        arrived, awaited = (second_in, first_out) if first_in.is_set() else (first_in, second_in)
+        arrived.set()
+        assert awaited.wait(60)
+        return dividing_by(2)(model, inputs, opset)
+
+    register(Halves, build)
+    before = sys.stdout, list(warnings.filters)
+    with ThreadPoolExecutor(2) as pool:
+        first = pool.submit(tabonnx.convert, Halves().fit(X), X[NUMBERS])
+        assert first_in.wait(60)
+        second = pool.submit(tabonnx.convert, Halves().fit(X), X[NUMBERS])
+        first.result()
+        first_out.set()
+        second.result()
+    assert (sys.stdout, warnings.filters) == before

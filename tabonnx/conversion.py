@@ -17,6 +17,7 @@ from tabonnx.interop import boosters, delegation
 from tabonnx.metadata import encode_labels, step_name
 from tabonnx.progress import showing_progress
 from tabonnx.registry.originals import available_methods, default_methods, kind_of
+from tabonnx.registry.process_state import restoring_filters
 from tabonnx.registry.support import Support, support_by_class, support_on_sample
 from tabonnx.registry.walk import Route, Walk
 from tabonnx.runtime.files import PathLike
@@ -41,6 +42,7 @@ _LIBRARIES = ("tabonnx", "numpy", "pandas", "scikit-learn", "onnx", "onnxruntime
 
 
 @showing_progress("Converting and verifying", "steps")
+@restoring_filters()
 def convert(
     model: Any,
     sample: Any,
@@ -87,6 +89,7 @@ def convert(
     return converted
 
 
+@restoring_filters()
 def supported(
     model: Any, sample: Any = None, *, methods: Iterable[str] | str | None = None
 ) -> Support:
@@ -111,6 +114,7 @@ def plug_into_skl2onnx() -> AbstractContextManager[None]:
     return plugged_in(convert)
 
 
+@restoring_filters()
 def verify(model: Model | PathLike, original: Any, data: Any) -> Report:
     """Compare a model, or its file, with the original on every row of `data`."""
     loaded = model if isinstance(model, Model) else load(model)

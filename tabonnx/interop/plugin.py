@@ -28,7 +28,7 @@ from tabonnx.interop.bridged import Bridged
 from tabonnx.interop.declared_inputs import types_with_rows
 from tabonnx.interop.expected_outputs import last_step
 from tabonnx.interop.tensor_types import tensor_type
-from tabonnx.registry.process_state import SharedChange
+from tabonnx.registry.process_state import SharedChange, restoring_filters
 from tabonnx.runtime.model import Model
 from tabonnx.schema import TEXT, infer_schema
 from tabonnx.targets.rewriting import graphs_in, set_nodes
@@ -100,7 +100,8 @@ def _parse(convert: Callable[..., Model], stock: Callable[..., Any], call: dict[
     opsets = call["target_opset"]
     opsets = opsets if isinstance(opsets, Mapping) else {"": opsets}
     opsets = {"": get_latest_tested_opset_version(), **opsets}
-    bridged = Bridged(convert, model, call["initial_types"], options, opsets)
+    with restoring_filters():
+        bridged = Bridged(convert, model, call["initial_types"], options, opsets)
     functions = ({Bridged: own} for own in (_add_stand_in, lambda operator: None, _declare))
     return stock(
         **{**call, "model": bridged, "options": None, **dict(zip(_OWN_FUNCTIONS, functions))}

@@ -34,7 +34,7 @@ class SharedChange:
                     self._undo.close()
 
 
-_filters = SharedChange()
+_filters, _saved_filters = SharedChange(), SharedChange()
 
 
 @contextmanager
@@ -44,4 +44,11 @@ def quietly() -> Iterator[None]:
         _filters.block(lambda: warnings.catch_warnings(action="ignore")),
         np.errstate(all="ignore"),
     ):
+        yield
+
+
+@contextmanager
+def restoring_filters() -> Iterator[None]:
+    """Libraries save and restore them too, so one in another thread can make `quietly` last."""
+    with _saved_filters.block(warnings.catch_warnings):
         yield

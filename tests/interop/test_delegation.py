@@ -262,3 +262,28 @@ def test_overlapping_conversions_leave_stdout_and_warning_filters_alone():
         first_out.set()
         second.result()
     assert (sys.stdout, warnings.filters) == before
+
+
+def test_a_library_that_outlasts_a_quiet_block_does_not_silence_the_process():
+    """As when it saves the filters while another thread is converting, and restores them later."""
+    block = warnings.catch_warnings()
+
+    class Saves(Halves):
+        pass
+
+    def build(model, inputs, opset):
+        block.__enter__()
+        return dividing_by(2)(model, inputs, opset)
+
+    class Restores(Halves):
+        pass
+
+    @tabonnx.converter(Restores)
+    def restores(step, X):
+        block.__exit__(None, None, None)
+        return X.finite() / 2
+
+    register(Saves, build)
+    before = list(warnings.filters)
+    tabonnx.convert(make_pipeline(Saves(), Restores()).fit(X[NUMBERS]), X[NUMBERS])
+    assert warnings.filters == before

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -189,7 +191,7 @@ def cell_of(label: Any, field: Field, dtype: np.dtype) -> Any:
         except (ValueError, TypeError):
             return _NO_MATCH
     number = label.item() if isinstance(label, np.generic) else label
-    if not isinstance(number, int | float):
+    if not isinstance(number, int | float | Decimal | Fraction):
         return _NO_MATCH
     if dtype == INT64 and not -(2**63) < number < 2**63:
         return _NO_MATCH

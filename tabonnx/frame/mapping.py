@@ -18,7 +18,7 @@ from tabonnx.frame.choosing import where, with_gaps
 from tabonnx.frame.column import Column, as_time, is_gap, reads_clock
 from tabonnx.frame.numeric import compare, floats, is_number, truth
 from tabonnx.graph import Value
-from tabonnx.schema import INT64, MISSING_INTEGER, MISSING_TEXT
+from tabonnx.schema import FLOAT32, INT64, MISSING_INTEGER, MISSING_TEXT
 
 _FEW = 4  # up to this many numbers are found faster by comparing than by a lookup
 
@@ -98,21 +98,29 @@ def read_for(column: Column, label: Any) -> Any:
 
 
 def substitute(column: Column, olds: Sequence[Any], news: Sequence[Any]) -> Column:
-    """All at once, so that a new value is not replaced in its turn."""
+    """All at once, so that a new value is not replaced in its turn. Of repeats, the last counts."""
     if column.kind == "text" and len(olds) <= 2 * _FEW:
         cells = [[MISSING_TEXT if is_gap(x) else x for x in side] for side in (olds, news)]
         if not set(cells[0]) & set(cells[1]) and all(isinstance(x, str) for x in cells[1]):
-            value = reduce(lambda x, pair: graph.substitute(x, *pair), zip(*cells), column.value)
+            pairs = dict(zip(*cells)).items()
+            value = reduce(lambda x, pair: graph.substitute(x, *pair), pairs, column.value)
             return replace(column, tensor=value)
     if len(olds) > _FEW:
-        code = column.index_of(olds)
-        return where(code < len(olds), take(news, code), column)
+        if column.value.dtype == FLOAT32 and _replace_rounds_to_float32():
+            olds = [np.float32(old) if type(old) is float else old for old in olds]
+        code = column.index_of(olds[::-1])
+        return where(code < len(olds), take(news[::-1], code), column)
     result = column
     for old, new in zip(olds, news):
         same_width = column.kind == "float" and not is_gap(old)
         rows = truth(compare("eq", column, old), False) if same_width else is_in(column, [old])
         result = where(rows, new, result)
     return result
+
+
+def _replace_rounds_to_float32() -> bool:
+    """Versions of pandas differ on whether 0.1 in a list finds a float32 of 0.1."""
+    return pd.Series([0.1], dtype=FLOAT32).replace([0.1], [1.0])[0] == 1
 
 
 def from_codes(codes: Value, dtype: pd.CategoricalDtype) -> Column:

@@ -5,6 +5,8 @@ import copy
 import inspect
 import logging
 import math
+from decimal import Decimal
+from fractions import Fraction
 
 import numpy as np
 import pandas as pd
@@ -244,6 +246,22 @@ def test_long_integers_are_exact():
 
     d = awkward_table(50, 0).assign(id=np.arange(50) * 10**9)
     assert_same(hashed, d[:10], d)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda d: d.single.replace([0.1, 11, 12, 13, 14], np.nan),
+        lambda d: d.x.replace([0.5, 0.5, 11, 12, 13], [1, 2, 3, 4, 5]),
+        lambda d: d.word.replace(["c", "c"], ["first", "last"]),
+        lambda d: d.x.isin([Decimal("0.5"), Decimal("0.1")]),
+        lambda d: d.x.map({Fraction(1, 2): 1.0}),
+    ],
+)
+def test_a_label_that_the_sample_lacks_is_found_as_in_pandas(function):
+    d = pd.DataFrame({"x": [1, 2, 0.5, 0.1], "word": list("abcd")})
+    d["single"] = d.x.astype("float32")
+    assert_same(function, d[:2], d)
 
 
 def test_the_largest_of_long_integers_is_found():

@@ -195,6 +195,15 @@ def test_refusals(feature, reason):
         tabonnx.convert(feature, SAMPLE)
 
 
+@pytest.mark.parametrize("normalize", [False, True])
+@pytest.mark.parametrize("lengths", [{"hours": 11}, {"minutes": -700}, {"days": 1, "hours": 11}])
+def test_an_offset_of_hours_across_a_change_of_the_clocks(lengths, normalize):
+    days = ["2021-06-01 09:00", "2021-03-27 23:30", "2021-03-28 12:00", "2021-10-30 23:30", None]
+    rows = pd.DataFrame({"when": pd.to_datetime(days).tz_localize("Europe/Paris")})
+    offset = pd.DateOffset(normalize=normalize, **lengths)
+    assert_same(lambda df: df.when + offset, rows.head(1), rows)
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning")
 @pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
 @pytest.mark.parametrize(

@@ -13,13 +13,14 @@ from tabonnx.errors import ConversionError
 from tabonnx.frame.dates import gregorian
 from tabonnx.frame.dates.fields import Calendar
 from tabonnx.frame.dates.times import Times
-from tabonnx.frame.dates.zones import localize
+from tabonnx.frame.dates.zones import localize, wall_clock
 from tabonnx.graph import Value
 
 _BY_WEEKDAY = (offsets.Day, offsets.Week, offsets.BusinessDay)
 _TO_FIRST_DAY = (offsets.MonthBegin, offsets.QuarterBegin, offsets.YearBegin)
 _TO_LAST_DAY = (offsets.MonthEnd, offsets.QuarterEnd, offsets.YearEnd)
-_LENGTHS = ("weeks", "days", "hours", "minutes", "seconds")
+_BY_THE_CLOCK = {"hours", "minutes", "seconds"}
+_LENGTHS = ("weeks", "days", *_BY_THE_CLOCK)
 
 
 def shifted(times: Times, offset: Any) -> Times:
@@ -44,10 +45,24 @@ def shifted(times: Times, offset: Any) -> Times:
         raise ConversionError(f"it moves dates by {offset!r}, which is not supported.")
     if seconds % 1:
         raise ConversionError(f"it moves dates by {offset!r}. Use a Timedelta for fractions.")
-    wall = calendar.times
-    wall.require_room(days.astype(np.float64) * wall.per_day)
-    time_of_day = 0 if offset.normalize else calendar.time_of_day + int(seconds) * wall.per_second
-    return localize(wall.at(days * wall.per_day + time_of_day), times.zone)
+    wall, extra = calendar.times, int(seconds) * times.per_second
+    wall.require_room(days.astype(np.float64) * wall.per_day + float(extra))
+    wall = wall.at(days * wall.per_day + calendar.time_of_day + extra)
+    if seconds and set(offset.kwds) <= _BY_THE_CLOCK and _hours_are_elapsed_time():
+        later = times.at(times.ticks + extra)
+        if not offset.normalize:
+            return later
+        wall = wall_clock(later)
+    if offset.normalize:
+        wall = wall.at(wall.ticks - graph.modulo(wall.ticks, wall.per_day))
+    return localize(wall, times.zone)
+
+
+def _hours_are_elapsed_time() -> bool:
+    """Versions of pandas differ on whether `DateOffset(hours=...)` counts an hour that the
+    clocks skip."""
+    noon = pd.Series([pd.Timestamp("2021-03-27 12:00", tz="Europe/Paris")])
+    return (noon + pd.DateOffset(hours=24))[0].hour == 13
 
 
 def _anchored(calendar: Calendar, offset: Any) -> Value:

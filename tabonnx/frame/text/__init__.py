@@ -6,7 +6,6 @@ what goes there.
 
 from tabonnx.frame.text.basics import concatenate, ends_with, fits, glue, holds, starts_with
 from tabonnx.frame.text.case import CASE_METHODS, CLASS_TESTS, change_case, class_test, lower
-from tabonnx.frame.text.characters import Characters
 from tabonnx.frame.text.charsets import Charset, uses_arrow
 from tabonnx.frame.text.edits import (
     character_at,
@@ -22,7 +21,6 @@ from tabonnx.frame.text.edits import (
     translate,
     zero_fill,
 )
-from tabonnx.frame.text.matcher import Matches
 from tabonnx.frame.text.numbers import as_text, float_text, integer_text, to_float, to_integer
 from tabonnx.frame.text.parts import Parts, find_all, partition, split, split_from_right
 from tabonnx.frame.text.patterns import Pattern, template_of

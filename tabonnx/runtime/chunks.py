@@ -1,12 +1,11 @@
-"""Cutting a table into chunks of rows, and scoring them on several threads."""
+"""Cutting a table into chunks of rows, and joining their results."""
 
 from __future__ import annotations
 
-import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from tabonnx.progress import advance, showing_progress
 from tabonnx.runtime.front import Tensors
 from tabonnx.runtime.program import Program
 from tabonnx.runtime.tables import Table
+from tabonnx.runtime.threads import spread
 
 Score = Callable[[Tensors, slice], list[np.ndarray]]
 
@@ -27,42 +27,49 @@ _FEWEST_ROWS_FOR_A_THREAD, _FEWEST_FOR_LIGHT_WORK, _MOST_ROWS_FOR_A_THREAD = 6_0
 _FIRST_ROW = slice(0, 1)
 
 
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+class Chunks:
+    """How one program goes through a table."""
 
+    def __init__(self, program: Program, metadata: Metadata, threads: int) -> None:
+        self.program = program
+        self._threads = threads
+        cells = sum(field.width or 1 for field in metadata.inputs)
+        widens = not program.has_trees_or_terms and metadata.row_bytes > _WIDENING * 8 * cells
+        room = _CACHED_BYTES if widens else _MOST_BYTES
+        self._rows = min(max(room // max(metadata.row_bytes, 1), _FEWEST_ROWS), _MOST_ROWS)
+        self._rows_for_a_thread = min(self._rows, _FEWEST_ROWS_FOR_A_THREAD)
+        self._rows_on_threads = self._rows
+        if self._rows == _MOST_ROWS:
+            self._rows_on_threads = _MOST_ROWS_FOR_A_THREAD
+            if program.is_light:
+                self._rows_for_a_thread = _FEWEST_FOR_LIGHT_WORK
 
-def rows_in_a_chunk(metadata: Metadata, *, has_kernels: bool) -> int:
-    cells = sum(field.width or 1 for field in metadata.inputs)
-    widens = not has_kernels and metadata.row_bytes > _WIDENING * 8 * cells
-    room = _CACHED_BYTES if widens else _MOST_BYTES
-    return min(max(room // max(metadata.row_bytes, 1), _FEWEST_ROWS), _MOST_ROWS)
+    def map(self, score: Score, table: Table) -> list[np.ndarray]:
+        """`score` is given the front's tensors for some rows, and gives arrays to join."""
+        front, n_rows = self.program.front, table.n_rows
+        if n_rows == 1 and (one_row := self.program.one_row):
+            return score(one_row.make(table.first_cells(front.names)), _FIRST_ROW)
+        threads = min(self._threads, n_rows // self._rows_for_a_thread) or 1
+        size = self._rows if threads == 1 else self._rows_on_threads
+        if threads == 1 and n_rows <= size:
+            rows = slice(0, n_rows)
+            return score(front.make(front.read(table, size), rows), rows)
 
+        n_chunks = -(-n_rows // (size * threads)) * threads
+        edges = [*(n_rows * i // n_chunks // 2 * 2 for i in range(n_chunks)), n_rows]
+        columns = front.read(table, size, partial(spread, threads=threads))
+        joined: list[np.ndarray] = []
+        turn = threading.Lock()
 
-def in_chunks(
-    score: Score, table: Table, program: Program, size: int, threads: int
-) -> list[np.ndarray]:
-    """`score` is given the front's tensors for some rows, and gives arrays to join."""
-    front, n_rows, paired = program.front, table.n_rows, program.paired
-    if n_rows == 1 and program.one_row:
-        return score(program.one_row.make(table.first_cells(front.names)), _FIRST_ROW)
-    narrow = size == _MOST_ROWS
-    fewest = _FEWEST_FOR_LIGHT_WORK if narrow and program.is_light else _FEWEST_ROWS_FOR_A_THREAD
-    workers = max(1, min(threads, n_rows // (fewest if narrow else min(fewest, size))))
-    size = _MOST_ROWS_FOR_A_THREAD if narrow and workers > 1 else size
-    n_chunks = -(-n_rows // (size * workers)) * workers
-    if n_chunks == 1:
-        rows = slice(0, n_rows)
-        return score(front.make(front.read(table, size), rows, paired), rows)
-    edges = [*(n_rows * i // n_chunks // 2 * 2 for i in range(n_chunks)), n_rows]
-    chunks = [slice(start, stop) for start, stop in pairwise(edges)]
-    joined: list[np.ndarray] = []
-    with ThreadPoolExecutor(workers) as pool, showing_progress("Scoring", "rows", n_rows):
-        each: Callable[..., Any] = pool.map if workers > 1 else map
-        columns = front.read(table, size, each)
-        scored = each(lambda rows: score(front.make(columns, rows, paired), rows), chunks)
-        for rows, parts in zip(chunks, scored):
-            joined = joined or [np.empty((n_rows, *part.shape[1:]), part.dtype) for part in parts]
+        def score_chunk(rows: slice) -> None:
+            parts = score(front.make(columns, rows), rows)
+            with turn:
+                if not joined:
+                    joined.extend(np.empty((n_rows, *p.shape[1:]), p.dtype) for p in parts)
+                advance("rows", rows.stop - rows.start)
             for whole, part in zip(joined, parts):
                 whole[rows] = part
-            advance("rows", rows.stop - rows.start)
-    return joined
+
+        with showing_progress("Scoring", "rows", n_rows):
+            spread(score_chunk, [slice(*ends) for ends in pairwise(edges)], threads)
+        return joined

@@ -116,6 +116,15 @@ def _gather_elements(node: onnx.NodeProto, operands: Operands, index: GraphIndex
     return None if table.dtype == TEXT else replace(code, results=table[code.results])
 
 
+def _cast(node: onnx.NodeProto, operands: Operands, _: GraphIndex) -> Feed | None:
+    part = operands[0]
+    if attributes(node) != {"to": onnx.TensorProto.DOUBLE}:
+        return None
+    if isinstance(part, Lookup) and part.dtype != TEXT:
+        return replace(part, results=part.results.astype(FLOAT64))
+    return part if isinstance(part, Field) and part.dtype == FLOAT64 else None
+
+
 def _unsqueeze(node: onnx.NodeProto, operands: Operands, index: GraphIndex) -> Feed | None:
     part = operands[0]
     if isinstance(part, Lookup) or (isinstance(part, Field) and part.width is None):
@@ -161,6 +170,7 @@ _FINDERS = {
     "LabelEncoder": _label_encoder,
     "Equal": _equal,
     "GatherElements": _gather_elements,
+    "Cast": _cast,
     "Unsqueeze": _unsqueeze,
     "Concat": _concat,
     "Where": _where,

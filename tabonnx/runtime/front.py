@@ -39,7 +39,10 @@ class Front:
         feeds: Mapping[str, Feed],
         inputs: Sequence[Field],
         label_work: Mapping[str, LabelWork],
+        paired: bool,
     ) -> None:
+        """If `paired`, an odd number of rows has its last row twice."""
+        self.paired = paired
         self.feeds = feeds
         self.label_work = label_work
         parts = [part for feed in feeds.values() for part in parts_of(feed)]
@@ -60,7 +63,7 @@ class Front:
             self.results[lookup] = results
 
     def read(self, table: Table, most_labels: int, each: Callable[..., Any] = map) -> Columns:
-        """The checked columns. `each` is `map`, or that of a pool of threads."""
+        """The checked columns. `each` is `map`, or its like on several threads."""
         read = each(lambda field: _read(table, field), self.fields)
         columns: Columns = dict(zip(self.names, read))
         for name, work in self.label_work.items():
@@ -70,8 +73,7 @@ class Front:
                     columns[name, "distinct"] = _Distinct(work(labels, slice(0, count)), places)
         return columns
 
-    def make(self, columns: Columns, rows: slice, paired: bool) -> Tensors:
-        """If `paired`, an odd number of rows has its last row twice."""
+    def make(self, columns: Columns, rows: slice) -> Tensors:
         count = rows.stop - rows.start
         positions = {
             name: columns[name].positions(vocabulary, rows)
@@ -89,7 +91,7 @@ class Front:
             return column[rows] if isinstance(column, np.ndarray) else column.strings(rows)
 
         tensors = {}
-        padded = paired and count % 2 == 1
+        padded = self.paired and count % 2 == 1
         for name, feed in self.feeds.items():
             if isinstance(feed, RowCount):
                 tensors[name] = np.array([count + padded], INT64)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -23,7 +24,24 @@ class GraphIndex:
             if any(self.position.get(name, -1) >= i for name in operands(node) if name):
                 raise ModelFileError(f"its graph is damaged: {node.name!r} comes before its input.")
         self.initializers = {tensor.name: tensor for tensor in proto.graph.initializer}
+        self._inputs = {port.name for port in proto.graph.input}
         self._large: dict[str, np.ndarray] = {}
+
+    def extended(
+        self, nodes: Sequence[onnx.NodeProto], constants: Mapping[str, np.ndarray]
+    ) -> GraphIndex:
+        """An index that can also make some tensors that the file has no use for."""
+        other = copy.copy(self)
+        other.nodes = [*self.nodes, *nodes]
+        other.position = {name: i for i, node in enumerate(other.nodes) for name in node.output}
+        added = {name: numpy_helper.from_array(array, name) for name, array in constants.items()}
+        other.initializers = self.initializers | added
+        return other
+
+    def unused_name(self, name: str) -> str:
+        while name in self.position or name in self.initializers or name in self._inputs:
+            name += "'"
+        return name
 
     def producer(self, tensor: str, op_type: str | None = None) -> onnx.NodeProto | None:
         """The node that makes a tensor, if it has this operator."""

@@ -12,7 +12,6 @@ import onnx
 from tabonnx import display
 from tabonnx.errors import DeviceError, MethodError, ModelFileError
 from tabonnx.metadata import Metadata, steps_table
-from tabonnx.runtime.chunks import available_cores
 from tabonnx.runtime.devices import Device, providers_for
 from tabonnx.runtime.estimator import FrozenEstimator
 from tabonnx.runtime.files import PathLike, joined_model, read_model, split_model, write_model
@@ -22,6 +21,7 @@ from tabonnx.runtime.plan import Coded, Plan, check_settings
 from tabonnx.runtime.results import restore
 from tabonnx.runtime.sessions import working_providers
 from tabonnx.runtime.tables import table_for
+from tabonnx.runtime.threads import available_cores
 from tabonnx.schema import Schema
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class Model(FrozenEstimator):
         self.foreign: Foreign | None = None  # in place of `plan`, where tabonnx did not write it
         if metadata := Metadata.read(proto):
             self.metadata = metadata
-            self.plan = Plan(proto, metadata, self.providers, threads, engine)
+            self.plan = Plan(proto, metadata, self.providers, self.threads, engine)
         else:
             self.foreign = Foreign(proto, self.providers, self.threads)
             self.metadata = self.foreign.metadata

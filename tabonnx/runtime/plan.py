@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,23 +12,24 @@ import onnx
 
 from tabonnx.errors import InputError, ModelFileError, TabonnxError
 from tabonnx.metadata import Metadata, Rule
-from tabonnx.runtime.chunks import available_cores, in_chunks, rows_in_a_chunk
-from tabonnx.runtime.ensembles import find_ensembles
+from tabonnx.runtime.chunks import Chunks
+from tabonnx.runtime.devices import CPU
+from tabonnx.runtime.ensembles import CompiledEnsemble, find_ensembles
 from tabonnx.runtime.feeds import find_feeds, find_per_label_feeds
 from tabonnx.runtime.front import Tensors
 from tabonnx.runtime.graph_index import GraphIndex
-from tabonnx.runtime.program import Cuts, Program
+from tabonnx.runtime.payback import Payback
+from tabonnx.runtime.program import Cuts, Program, Stage
 from tabonnx.runtime.screens import find_screens
 from tabonnx.runtime.tables import Table
+from tabonnx.runtime.tabulated import find_sources
 from tabonnx.runtime.term_counts import find_term_counters
 from tabonnx.schema import TEXT, Schema
 
 ENGINES = ("auto", "onnxruntime", "numba")
 
-# Rows times trees. Loading the kernel takes about as long as onnxruntime needs for the first;
-# the second is where a loaded kernel makes up for the extra stages.
-_WORK_TO_LOAD_KERNEL = 4_000_000
-_WORK_TO_USE_KERNEL = 600
+# What the kernel saves on one row in one tree, and what its extra stages cost a call.
+_SECONDS_SAVED_ON_A_TREE, _SECONDS_FOR_STAGES = 30e-9, 18e-6
 # Larger ensembles get one session that all methods share, not a copy in each method's.
 _MOST_SPLITS_TO_COPY = 50_000
 
@@ -45,7 +46,7 @@ class Coded:
 class _Request:
     """All that is needed to make some outputs with one engine."""
 
-    program: Program
+    chunks: Chunks
     tensors: Sequence[str]
     fed: list[int]  # outputs that may be the caller's own array
     labels: dict[int, np.ndarray]  # of the outputs that are made as codes
@@ -57,44 +58,42 @@ class Plan:
         proto: onnx.ModelProto,
         metadata: Metadata,
         providers: Sequence[Any],
-        threads: int | None = None,
-        engine: str = "auto",
+        threads: int,
+        engine: str,
     ) -> None:
         self.metadata = metadata
-        self.providers = providers
-        self.threads = threads or available_cores()
-        self.engine = engine
+        self.threads = threads
         self.index = GraphIndex(proto)
+        self._payback = Payback(engine)
         feeds, per_label = find_feeds(self.index, metadata.inputs), find_per_label_feeds(self.index)
-        ensembles = find_ensembles(self.index, providers)
-        counters = find_term_counters(self.index, providers, engine)
-        self._cuts = Cuts(
-            self.index, metadata.inputs, providers, feeds, per_label, ensembles, counters
-        )
         rejection = metadata.rejection
         self._screens = (
             find_screens(self.index, rejection.rejected, per_label | feeds) if rejection else []
         )
-        distinct = {id(ensemble.node): ensemble for ensemble in ensembles.values()}.values()
-        self._n_trees = sum(ensemble.n_trees for ensemble in distinct)
-        self._shares_trees = sum(ensemble.n_splits for ensemble in distinct) > _MOST_SPLITS_TO_COPY
-        self._chunk_rows = rows_in_a_chunk(metadata, has_kernels=bool(ensembles or counters))
-        self._work_done = 0
-        self._programs: dict[Any, Program] = {}
+        self._ensembles = find_ensembles(self.index, providers)
+        distinct = {id(ensemble.node): ensemble for ensemble in self._ensembles.values()}.values()
+        may_compile = providers == [CPU] or engine == "numba"
+        self._n_trees = may_compile * sum(ensemble.n_trees for ensemble in distinct)
+        stages: dict[str, Stage] = {**find_term_counters(self.index, providers, self._payback)}
+        if sum(ensemble.n_splits for ensemble in distinct) > _MOST_SPLITS_TO_COPY:
+            stages |= self._ensembles
+        self._cuts = Cuts(self.index, metadata.inputs, providers, feeds, per_label, stages)
         self._requests: dict[Any, _Request] = {}
 
     def run(self, outputs: Sequence[str], table: Table) -> list[np.ndarray | Coded]:
         """These graph outputs; an `InputError` for the first row that is rejected."""
-        kernel = bool(self._n_trees) and self._use_kernel(table.n_rows)
+        kernel = self._n_trees > 0 and self._payback.use_kernel(
+            table.n_rows * self._n_trees * _SECONDS_SAVED_ON_A_TREE - _SECONDS_FOR_STAGES
+        )
         key = (kernel, *outputs)
         request = self._requests.get(key) or self._requests.setdefault(
-            key, self._request(outputs, kernel)
+            key, self._request(outputs, self._kernel_cuts if kernel else self._cuts)
         )
-        program, wanted = request.program, request.tensors
+        program, wanted = request.chunks.program, request.tensors
 
         def score(tensors: Tensors, rows: slice) -> list[np.ndarray]:
             try:
-                program.run(tensors, kernel)
+                program.run(tensors)
             except ModelFileError:
                 self._raise_rejection(table, rows)  # a rejected row can make a later node fail
                 raise
@@ -108,7 +107,7 @@ class Plan:
             program.front.read(table, 0)
             ports = {port.name: port.type.tensor_type for port in self.index.proto.graph.output}
             return [_no_rows(ports[name]) for name in outputs]
-        results: list[Any] = in_chunks(score, table, program, self._chunk_rows, self.threads)
+        results: list[Any] = request.chunks.map(score, table)
         for i in request.fed:
             results[i] = results[i].copy()
         for i, labels in request.labels.items():
@@ -118,38 +117,34 @@ class Plan:
     def run_uncut(self, outputs: Sequence[str], table: Table) -> list[np.ndarray]:
         """As plain onnxruntime runs the file, but for trees that are too large to load twice."""
         cuts = replace(self._cuts, feeds=dict(Schema(self.metadata.inputs)), per_label={})
-        program = Program(cuts if self._shares_trees else replace(cuts, ensembles={}), outputs)
+        chunks = self._chunks(cuts, outputs)
 
         def score(tensors: Tensors, rows: slice) -> list[np.ndarray]:
-            program.run(tensors, False)
+            chunks.program.run(tensors)
             return [tensors[name][: rows.stop - rows.start] for name in outputs]
 
-        return in_chunks(score, table, program, self._chunk_rows, self.threads)
+        return chunks.map(score, table)
 
     def rejected(self, table: Table, rows: slice | None = None) -> np.ndarray:
         """For each row, the number of the first test that rejects it, or -1."""
         rejection = self.metadata.rejection
         if rejection is None or not table.n_rows:
             return np.full(table.n_rows, -1)
-        program = self._program([rejection.rejected], False)
+        program = self._rejecting.program
 
         def first_test(tensors: Tensors, chunk: slice) -> list[np.ndarray]:
-            failed = program.run(tensors, False)[rejection.rejected][:, : chunk.stop - chunk.start]
+            failed = program.run(tensors)[rejection.rejected][:, : chunk.stop - chunk.start]
             return [np.where(failed.any(axis=0), failed.argmax(axis=0), -1)]
 
         if rows is None:
-            return in_chunks(first_test, table, program, self._chunk_rows, self.threads)[0]
-        columns = program.front.read(table, 0)
-        return first_test(program.front.make(columns, rows, program.paired), rows)[0]
+            return self._rejecting.map(first_test, table)[0]
+        return first_test(program.front.make(program.front.read(table, 0), rows), rows)[0]
 
     def test(self, number: int) -> tuple[Rule, list[str]]:
         """The rule that a test belongs to, and the columns that the test reads."""
-        assert self.metadata.rejection is not None
-        rules = self.metadata.rejection.rules
-        tests = [(rule, columns) for rule in rules for columns in rule.columns]
-        if number >= len(tests):
+        if number >= len(self._tests):
             raise ModelFileError("The model's metadata does not match its graph.")
-        return tests[number]
+        return self._tests[number]
 
     def explain(self, number: int, table: Table, row: int) -> InputError:
         rule, columns = self.test(number)
@@ -165,15 +160,34 @@ class Plan:
             row = int((tests >= 0).argmax())
             raise self.explain(int(tests[row]), table, rows.start + row) from None
 
-    def _request(self, outputs: Sequence[str], kernel: bool) -> _Request:
+    @cached_property
+    def _tests(self) -> list[tuple[Rule, list[str]]]:
+        rules = self.metadata.rejection.rules if self.metadata.rejection else []
+        return [(rule, columns) for rule in rules for columns in rule.columns]
+
+    @cached_property
+    def _rejecting(self) -> Chunks:
+        assert self.metadata.rejection is not None
+        return self._chunks(self._cuts, [self.metadata.rejection.rejected])
+
+    @cached_property
+    def _kernel_cuts(self) -> Cuts:
+        index, stages = self.index, dict(self._cuts.stages)
+        for name, ensemble in self._ensembles.items():
+            sources = find_sources(index, ensemble.features) if ensemble.feature_major else None
+            index = sources.index if sources else index
+            stages[name] = CompiledEnsemble(ensemble, sources)
+        feeds = find_feeds(index, self.metadata.inputs)
+        return replace(self._cuts, index=index, feeds=feeds, stages=stages)
+
+    def _chunks(self, cuts: Cuts, tensors: Sequence[str]) -> Chunks:
+        return Chunks(Program(cuts, tensors), self.metadata, self.threads)
+
+    def _request(self, outputs: Sequence[str], cuts: Cuts) -> _Request:
         tensors, labels = zip(*map(self._source, outputs))
-        program = self._program([*tensors, *(screen.tensor for screen in self._screens)], kernel)
-        for ensemble in program.ensembles:
-            ensemble.prepare(kernel)
-        fed = [i for i, name in enumerate(tensors) if name in self._cuts.feeds]
-        return _Request(
-            program, tensors, fed, {i: t for i, t in enumerate(labels) if t is not None}
-        )
+        chunks = self._chunks(cuts, [*tensors, *(screen.tensor for screen in self._screens)])
+        fed = [i for i, name in enumerate(tensors) if name in cuts.feeds]
+        return _Request(chunks, tensors, fed, {i: t for i, t in enumerate(labels) if t is not None})
 
     def _source(self, tensor: str) -> tuple[str, np.ndarray | None]:
         """The tensor behind an output's gate; for text, its codes and their labels."""
@@ -187,23 +201,6 @@ class Plan:
             if table is not None and table.dtype == TEXT and table.ndim == 1:
                 return node.input[1], table
         return tensor, None
-
-    def _use_kernel(self, n_rows: int) -> bool:
-        if self.engine != "auto":
-            return self.engine == "numba"
-        work = n_rows * self._n_trees
-        if work < _WORK_TO_USE_KERNEL or self.providers != ["CPUExecutionProvider"]:
-            return False
-        self._work_done += work
-        return self._work_done >= _WORK_TO_LOAD_KERNEL or "tabonnx.runtime.kernel" in sys.modules
-
-    def _program(self, tensors: Sequence[str], kernel: bool) -> Program:
-        staged = kernel or self._shares_trees
-        key = (*tensors, staged)
-        if key not in self._programs:
-            cuts = self._cuts if staged else replace(self._cuts, ensembles={})
-            self._programs[key] = Program(cuts, tensors)
-        return self._programs[key]
 
 
 def check_settings(threads: int | None, engine: str) -> None:

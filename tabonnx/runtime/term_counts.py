@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import sys
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -14,18 +13,20 @@ import onnx
 from tabonnx.errors import ModelFileError
 from tabonnx.graph.term_states import END_OF_TEXT, NOTE, Counting
 from tabonnx.runtime.graph_index import GraphIndex, Part, attributes
-from tabonnx.schema import TEXT
+from tabonnx.runtime.payback import Payback
+from tabonnx.schema import INT64, TEXT
 
-# Loading the kernel takes about as long as onnxruntime needs for this many characters.
-_WORK_TO_LOAD_KERNEL = 1_500_000
-_WORK_OF_A_ROW = 10
+_SECONDS_SAVED_ON_A_CHARACTER = 80e-9
+_CHARACTERS_LIKE_A_ROW = 10
 
 
 class TermCounter:
     """From `features`, a column of text, to `output`: the cells that occur, and their counts."""
 
+    dtypes = TEXT, INT64
+
     def __init__(
-        self, index: GraphIndex, node: onnx.NodeProto, providers: Sequence[Any], engine: str
+        self, index: GraphIndex, node: onnx.NodeProto, providers: Sequence[Any], payback: Payback
     ) -> None:
         self.index = index
         self.providers = providers
@@ -33,14 +34,15 @@ class TermCounter:
         self.output = node.output[0]
         self.features = _text_behind(index, self.output)
         self.nodes, _ = index.needed([self.output], self.features.__eq__)
-        self._work_left = 0 if engine == "numba" else _WORK_TO_LOAD_KERNEL
+        self._payback = payback
+
+    def prepare(self) -> None:
+        """Nothing yet: the amount of text decides what is needed."""
 
     def run(self, texts: np.ndarray) -> np.ndarray:
-        if self._work_left > 0 and "tabonnx.runtime.kernel" not in sys.modules:
-            self._work_left -= sum(map(len, texts)) + _WORK_OF_A_ROW * len(texts)
-            if self._work_left > 0:
-                return self._session.run({self.features: texts})[0]
-        return self._kernel(texts)
+        if self._payback.has_paid or self._payback.use_kernel(_seconds_saved(texts)):
+            return self._kernel(texts)
+        return self._session.run({self.features: texts})[0]
 
     @cached_property
     def _session(self) -> Part:
@@ -60,15 +62,20 @@ class TermCounter:
             raise ModelFileError(f"The model's vocabulary is damaged: {error}") from error
 
 
+def _seconds_saved(texts: np.ndarray) -> float:
+    characters = sum(map(len, texts)) + _CHARACTERS_LIKE_A_ROW * len(texts)
+    return characters * _SECONDS_SAVED_ON_A_CHARACTER
+
+
 def find_term_counters(
-    index: GraphIndex, providers: Sequence[Any], engine: str
+    index: GraphIndex, providers: Sequence[Any], payback: Payback
 ) -> dict[str, TermCounter]:
     """By output. A graph that was rewritten for an older runtime has none."""
     opsets = {opset.domain: opset.version for opset in index.proto.opset_import}
-    if engine == "onnxruntime" or opsets.get("ai.onnx.ml", 0) < 5:
+    if payback.engine == "onnxruntime" or opsets.get("ai.onnx.ml", 0) < 5:
         return {}
     noted = [node for node in index.nodes if node.doc_string.startswith(NOTE)]
-    return {node.output[0]: TermCounter(index, node, providers, engine) for node in noted}
+    return {node.output[0]: TermCounter(index, node, providers, payback) for node in noted}
 
 
 def _text_behind(index: GraphIndex, tensor: str) -> str:

@@ -13,8 +13,8 @@ from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.graph import ML, Forest, Value
 from tabonnx.graph.values import Ints
-from tabonnx.runtime.ensembles import read_forest
 from tabonnx.runtime.graph_index import attributes
+from tabonnx.runtime.saved_forest import read_forest
 from tabonnx.schema import FLOAT32, INT64, TEXT
 from tabonnx.targets.rewriting import rewrite
 

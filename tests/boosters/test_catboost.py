@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 import tabonnx
 from booster_support import FEW_FITS, assert_same_at_thresholds, has_labels, pickers, tables
 from support import LABELS, NUMBERS, assert_same, classes_of, parcels
-from tabonnx.runtime.ensembles import read_forest
 from tabonnx.runtime.kernel.plan import plan_forest
+from tabonnx.runtime.saved_forest import read_forest
 from tabonnx_converters.catboost import hashing, statistics
 from tabonnx_converters.catboost.saved import as_json, hashes_of
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -12,15 +13,17 @@ from tabonnx.runtime.kernel.masks import BLOCK_ROWS
 from tabonnx.runtime.kernel.plan import Plan, plan_forest
 from tabonnx.runtime.kernel.sweep import MOST_LEAVES, Sweep
 from tabonnx.runtime.kernel.walk import Walk
+from tabonnx.runtime.tabulated import Tabulated
 
 
 class CompiledForest:
     """A forest made ready to score. Several threads may call it at once."""
 
-    def __init__(self, forest: Forest) -> None:
-        plan = plan_forest(forest)
+    def __init__(self, forest: Forest, features: Sequence[int | Tabulated] | None = None) -> None:
+        plan = plan_forest(forest, features)
         self._n_outputs = forest.n_outputs
-        self._n_features = int(forest.feature.max(initial=-1)) + 1
+        sources = np.append(plan.binning.grids["source"], plan.binning.terms["source"])
+        self._n_features = int(sources.max(initial=-1)) + 1
         self._rows_worth_a_block = _rows_worth_a_block(plan)
         self._walk = Walk(plan)
         self._sweep = Sweep(plan) if self._rows_worth_a_block < BLOCK_ROWS else None

@@ -123,6 +123,33 @@ def store_numbers(_: Any, numbers: Any, memory: Any, places: Any) -> Any:
     return types.void(numbers, memory, places), emit
 
 
+@instruction
+def store_planes(_: Any, planes: Any, numbers: Any, low_bit: Any) -> Any:
+    """The inverse: eight masks, of the rows whose number has `low_bit` clear, the next bit, ..."""
+    as_bytes = ir.VectorType(ir.IntType(8), _SLICE_BYTES)
+    as_numbers = ir.VectorType(ir.IntType(numbers.dtype.bitwidth), _SLICE_BYTES)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        shift = builder.trunc(args[2], as_numbers.element)
+        shifts = builder.insert_element(_repeated(as_numbers, 0), shift, _INDEX(0))
+        first_lane = _repeated(ir.VectorType(ir.IntType(32), _SLICE_BYTES), 0)
+        shifts = builder.shuffle_vector(shifts, shifts, first_lane)
+
+        def digits(first_row: int) -> Any:
+            whole = builder.load(
+                _vector_at(builder, args[1], _INDEX(first_row), as_numbers), align=1
+            )
+            return builder.bitcast(builder.trunc(builder.lshr(whole, shifts), as_bytes), _SLICE)
+
+        for start in range(0, MASK_BYTES, _SLICE_BYTES):
+            places = range(start, 8 * MASK_BYTES, MASK_BYTES)
+            for place, plane in zip(places, _transpose_bits(builder, [*map(digits, places)])):
+                address = _vector_at(builder, args[0], _INDEX(place), _SLICE)
+                builder.store(builder.not_(plane), address, align=_SLICE_BYTES)
+
+    return types.void(planes, numbers, types.intp), emit
+
+
 def _transpose_bits(builder: Any, vectors: list[Any]) -> list[Any]:
     """In every byte, bit `j` of vector `i` becomes bit `i` of vector `j`."""
     vectors = list(vectors)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ from tabonnx.runtime.kernel.binning import Binning, plan_binning
 from tabonnx.runtime.kernel.conditions import Conditions, find_conditions
 from tabonnx.runtime.kernel.layout import Layout, lay_out
 from tabonnx.runtime.kernel.leaves import Leaves, arrange_leaves
+from tabonnx.runtime.tabulated import Tabulated
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +24,14 @@ class Plan:
     is_oblivious: np.ndarray  # for each tree: it is complete, and each level has one condition
 
 
-def plan_forest(forest: Forest) -> Plan:
+def plan_forest(forest: Forest, features: Sequence[int | Tabulated] | None = None) -> Plan:
+    """By default, each feature is the row of X with its own number."""
+    features = features or range(int(forest.feature.max(initial=-1)) + 1)
     layout, conditions = lay_out(forest), find_conditions(forest)
     return Plan(
         layout=layout,
         conditions=conditions,
-        binning=plan_binning(conditions.columns),
+        binning=plan_binning(conditions.columns, features),
         leaves=arrange_leaves(forest, layout),
         is_oblivious=_find_oblivious(layout, conditions),
     )

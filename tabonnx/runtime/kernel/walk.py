@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabonnx.runtime.kernel.binning import Binning, column_values, find_bins
+from tabonnx.runtime.kernel.binning import Binning, find_bins
 from tabonnx.runtime.kernel.conditions import Conditions
 from tabonnx.runtime.kernel.jit import Pointer, address, helper, kernel, smaller
 from tabonnx.runtime.kernel.layout import Layout
@@ -136,7 +136,7 @@ def _fill_tile(
         destination = address(tile, column * stride)
         for first_row in range(start, stop, _LANES):
             n_rows = smaller(_LANES, stop - first_row)
-            find_bins(binning, column, column_values(binning, column, X, first_row), n_rows, bins)
+            find_bins(binning, column, X, first_row, n_rows, bins)
             for row in range(n_rows):
                 destination[row] = bins[row]
             destination = address(destination, n_columns * stride)

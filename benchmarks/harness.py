@@ -16,6 +16,7 @@ Call = Callable[[], Any]
 _TURNS = 5
 _SHORTEST_TURN = 0.03  # seconds; a quicker call is repeated
 _LONGEST_TOTAL = 2.0  # seconds for one contestant, after which its remaining turns are skipped
+_LONGEST_REPEATED = 5.0  # seconds; for a slower peer, the call that is checked is its only turn
 _PEER_TOLERANCE = 1e-3  # some peers compute in float32
 
 
@@ -51,12 +52,17 @@ def race(name: str, target: float, ours: Call, peers: Mapping[str, Call], want: 
     """Check each contestant's answer against `want`, then take the best of several turns."""
     if (comparison := compare(ours(), want, 1e-5)).differs.any():
         raise AssertionError(f"{name}: tabonnx is wrong: {comparison.first}")
-    notes = []
+    notes, first = [], {}
     for peer, call in peers.items():
-        if wrong := int(compare(_like(call(), want), want, _PEER_TOLERANCE).differs.sum()):
+        start = time.perf_counter()
+        answer = call()
+        first[peer] = time.perf_counter() - start
+        if wrong := int(compare(_like(answer, want), want, _PEER_TOLERANCE).differs.sum()):
             notes.append(f"{peer} is wrong on {wrong} rows")
-    best = best_times({"tabonnx": ours, **peers})
-    return Result(name, target, best.pop("tabonnx"), best, notes=notes)
+    quick = {peer: call for peer, call in peers.items() if first[peer] < _LONGEST_REPEATED}
+    best = best_times({"tabonnx": ours, **quick})
+    figures = {peer: min(seconds, best.get(peer, seconds)) for peer, seconds in first.items()}
+    return Result(name, target, best["tabonnx"], figures, notes=notes)
 
 
 def _like(answer: Any, want: Any) -> Any:

@@ -89,7 +89,8 @@ class CompiledEnsemble:
     def _kernel(self) -> Callable[[np.ndarray], np.ndarray]:
         from tabonnx.runtime.kernel import CompiledForest
 
-        forest, features = self._ensemble.forest(), self._sources and self._sources.features
+        forest = self._ensemble.forest()
+        features = self._sources.features if self._sources else None
         if features and forest.feature.max() >= len(features):
             raise ModelFileError(_LACKS_FEATURES)
         return CompiledForest(forest, features)

@@ -107,10 +107,10 @@ class Program:
         """Between sessions pass only the tensors that stages read and make."""
         if tensor in self._feeds:
             return self._feeds[tensor].dtype
-        stages = self._cuts.stages.values()
-        return next(
-            t for s in stages for n, t in zip((s.features, s.output), s.dtypes) if n == tensor
-        )
+        stages = self._cuts.stages
+        if tensor in stages:
+            return stages[tensor].dtypes[1]
+        return next(stage.dtypes[0] for stage in stages.values() if stage.features == tensor)
 
     def _is_given(self, tensor: str) -> bool:
         return tensor in self._feeds or tensor in self._cuts.stages or tensor in self._made

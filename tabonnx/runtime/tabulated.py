@@ -150,7 +150,8 @@ def _lookup(index: GraphIndex, column: str) -> tuple[np.ndarray, str] | None:
 
 def _digits(index: GraphIndex, cell: str) -> list[_Digit]:
     """A whole number as a sum of digits, none negative; empty if it is no such sum."""
-    digits, pending = [], [(cell, 1)]
+    digits: list[_Digit] = []
+    pending = [(cell, 1)]
     for _ in range(3 * _MOST_TERMS):
         if not pending:
             return digits

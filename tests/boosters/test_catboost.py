@@ -12,8 +12,10 @@ from sklearn.pipeline import make_pipeline
 import tabonnx
 from booster_support import FEW_FITS, assert_same_at_thresholds, has_labels, pickers, tables
 from support import LABELS, NUMBERS, assert_same, classes_of, parcels
+from tabonnx.runtime.ensembles import find_ensembles
 from tabonnx.runtime.kernel.plan import plan_forest
 from tabonnx.runtime.saved_forest import read_forest
+from tabonnx.runtime.tabulated import Tabulated, find_sources
 from tabonnx_converters.catboost import hashing, statistics
 from tabonnx_converters.catboost.saved import as_json, hashes_of
 
@@ -216,3 +218,12 @@ def test_the_search_for_keys(sizes, most_listed):
         assert hashing.can_make(terms, keys, 10**6) is True
         assert hashing.can_make([terms[0][1:], *terms[1:]], keys, 10**6) is False
         assert hashing.can_make(terms, keys, 1) is None
+
+
+@pytest.mark.parametrize("nan_mode", ["Min", "Max"])
+def test_the_kernel_looks_statistics_up_itself(nan_mode):
+    original, rows = fit_combinations(nan_mode=nan_mode)
+    index = assert_same(original, rows, interacting(1, levels=7)[0]).plan.index
+    (ensemble,) = find_ensembles(index, []).values()
+    features = find_sources(index, ensemble.features).features
+    assert max(len(f.terms) for f in features if isinstance(f, Tabulated)) > 1

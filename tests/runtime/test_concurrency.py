@@ -3,6 +3,7 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.preprocessing import OrdinalEncoder
 
 import tabonnx
 from support import LABELS, parcels
+from tabonnx.runtime.threads import spread
 
 X, Y = parcels(gaps=0.1)
 ORIGINAL = make_pipeline(
@@ -33,6 +35,19 @@ def test_eight_threads_share_a_model_from_its_first_call(engine):
         results = list(pool.map(model.predict, batches))
     for batch, result in zip(batches, results):
         np.testing.assert_allclose(result, ORIGINAL.predict(batch), rtol=1e-12)
+
+
+def test_the_first_task_to_fail_is_reported_though_a_later_one_fails_sooner():
+    later_has_failed = threading.Event()
+
+    def fail(task):
+        if task == 0:
+            assert later_has_failed.wait(60)
+        later_has_failed.set()
+        raise ValueError(task)
+
+    with pytest.raises(ValueError, match="0"):
+        spread(fail, range(9), threads=2)
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this platform cannot fork")

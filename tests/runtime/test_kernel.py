@@ -17,6 +17,7 @@ from tabonnx.runtime.kernel.masks import BLOCK_ROWS
 from tabonnx.runtime.kernel.plan import plan_forest
 from tabonnx.runtime.kernel.sweep import MOST_LEAVES, Sweep
 from tabonnx.runtime.kernel.walk import Walk
+from tabonnx.runtime.tabulated import Tabulated, Term
 
 FORESTS = {
     "mixed": {"n_trees": 40},
@@ -45,11 +46,11 @@ FORESTS = {
 each_strategy = pytest.mark.parametrize("strategy", [Sweep, Walk])
 
 
-def scores_by(strategy, forest, X):
+def scores_by(strategy, forest, X, features=None):
     X = np.array(X, np.float64, order="C")
     X.setflags(write=False)
     scores = np.zeros((X.shape[1], forest.n_outputs))
-    strategy(plan_forest(forest)).add_scores(X, scores)
+    strategy(plan_forest(forest, features)).add_scores(X, scores)
     return scores
 
 
@@ -110,6 +111,7 @@ def test_batch_size_does_not_matter(n_rows):
     "thresholds",
     [
         np.arange(3000.0),
+        *(np.arange(float(count)) for count in (3, 4, 5, 16, 17, 254, 255)),
         np.arange(40) * 5e-324,
         1 + np.arange(40) * 2.0**-52,
         1e300 + np.arange(40) * 1e285,
@@ -118,7 +120,7 @@ def test_batch_size_does_not_matter(n_rows):
         np.array([np.inf]),
         np.array([-np.inf, np.inf]),
     ],
-    ids=["deep", "tiny", "adjacent", "huge", "skewed", "overflowing", "infinite", "both infinite"],
+    ids=lambda thresholds: f"{len(thresholds)} up to {thresholds[-1]:g}",
 )
 def test_values_beside_awkward_thresholds(strategy, thresholds):
     with np.errstate(over="ignore"):
@@ -143,6 +145,27 @@ def test_members_in_any_order_and_repeated(strategy):
     forest = dataclasses.replace(forest, members=members)
     X = probe_rows(forest, 500)
     assert_same_bits(scores_by(strategy, forest, X), reference_scores(forest, X))
+
+
+@each_strategy
+@pytest.mark.parametrize("seed", range(3))
+def test_tabulated_features_score_as_their_values_do(strategy, seed):
+    forest, rng = random_forest(seed, n_trees=30), np.random.default_rng(seed)
+    tables = probe_rows(forest, 24, seed)
+    x = rng.choice([np.nan, -np.inf, 0.5, 0.6], 700)
+    first, second = rng.integers(4, size=700), rng.integers(3, size=700)
+    terms = [Term(0, 6), Term(2, 2), Term(1, 1, 0.5)]
+    X = tables[:, 6 * first + 2 * second + (x > 0.5)]
+    features = [3, *(Tabulated(table, terms) for table in tables[1:])]
+    scores = scores_by(strategy, forest, [first, x, second, X[0]], features)
+    assert_same_bits(scores, reference_scores(forest, X))
+
+
+@each_strategy
+def test_a_cell_outside_its_table_reads_the_last(strategy):
+    features = [Tabulated(np.array([0.0, 5.0]), [Term(0, 1)])]
+    scores = scores_by(strategy, comb(np.array([1.0])), [[0, 2, -1, 2**30]], features)
+    assert scores[:, 0].tolist() == [0, 1, 1, 1]
 
 
 def test_any_float_is_safe_as_a_category():

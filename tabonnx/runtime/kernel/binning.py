@@ -15,7 +15,7 @@ import numpy as np
 from tabonnx.runtime.kernel.conditions import NAN_BIN, Columns
 from tabonnx.runtime.kernel.jit import Pointer, address, helper
 from tabonnx.runtime.kernel.ragged import offsets_of, owners_of
-from tabonnx.runtime.tabulated import Tabulated
+from tabonnx.runtime.tabulated import Tabulated, Term
 
 _CELLS_PER_EDGE = 8
 _MOST_CELLS = 1 << 14
@@ -48,7 +48,8 @@ class Binning(NamedTuple):
 def plan_binning(columns: Columns, features: Sequence[int | Tabulated]) -> Binning:
     """`features` has the row of X that holds each feature, or its table."""
     grids, lowest_bins, upper_edges = _plan_grids(columns)
-    cells, n_cells, terms = [lowest_bins], len(lowest_bins), []
+    cells, n_cells = [lowest_bins], len(lowest_bins)
+    terms: list[Term] = []
     for column, number in enumerate(columns.features.tolist()):
         grid, feature = grids[column], features[number]
         if not isinstance(feature, Tabulated):
@@ -111,9 +112,8 @@ def find_bins(
     if grid.n_terms:
         _look_up(binning, column, address(X, first_row), X.shape[1], n_rows, bins)
     elif grid.n_edges <= _MOST_COUNTED:
-        _count(
-            address(binning.upper_edges, grid.first_edge + 1), grid.n_edges, values, n_rows, bins
-        )
+        edges = address(binning.upper_edges, grid.first_edge + 1)
+        _count(edges, grid.n_edges, values, n_rows, bins)
     else:
         _search(binning, column, values, n_rows, bins)
 
@@ -127,11 +127,8 @@ def _look_up(
         bins[row] = 0
     for index in range(grid.first_term, grid.first_term + grid.n_terms):
         term = binning.terms[index]
-        values, stride, threshold = (
-            address(sources, term.source * step),
-            term.stride,
-            term.threshold,
-        )
+        values = address(sources, term.source * step)
+        stride, threshold = term.stride, term.threshold
         if threshold != threshold:
             for row in range(n_rows):
                 bins[row] += np.int32(values[row]) * stride

@@ -136,9 +136,8 @@ def store_planes(_: Any, planes: Any, numbers: Any, low_bit: Any) -> Any:
         shifts = builder.shuffle_vector(shifts, shifts, first_lane)
 
         def digits(first_row: int) -> Any:
-            whole = builder.load(
-                _vector_at(builder, args[1], _INDEX(first_row), as_numbers), align=1
-            )
+            address = _vector_at(builder, args[1], _INDEX(first_row), as_numbers)
+            whole = builder.load(address, align=1)
             return builder.bitcast(builder.trunc(builder.lshr(whole, shifts), as_bytes), _SLICE)
 
         for start in range(0, MASK_BYTES, _SLICE_BYTES):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -63,6 +63,14 @@ def race(name: str, target: float, ours: Call, peers: Mapping[str, Call], want: 
     best = best_times({"tabonnx": ours, **quick})
     figures = {peer: min(seconds, best.get(peer, seconds)) for peer, seconds in first.items()}
     return Result(name, target, best["tabonnx"], figures, notes=notes)
+
+
+def worst_size(name: str, by_rows: Mapping[int, Result]) -> Result:
+    """One row for several sizes of batch: that with the lowest ratio, and the ratios of all."""
+    rows = min(by_rows, key=lambda rows: by_rows[rows].ratio)
+    ratios = ", ".join(f"{by_rows[n].ratio:.1f} at {n:,}" for n in sorted(by_rows))
+    notes = [*by_rows[rows].notes, f"ratio {ratios}"]
+    return replace(by_rows[rows], name=f"{name}, worst at {rows:,} rows", notes=notes)
 
 
 def _like(answer: Any, want: Any) -> Any:

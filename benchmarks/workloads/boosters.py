@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -25,7 +25,7 @@ _SUFFIXES = {"LightGBM": "txt", "XGBoost": "json", "CatBoost": "cbm"}
 _SIZES = {"LightGBM": "31 leaves", "XGBoost": "depth 6", "CatBoost": "depth 6"}
 
 
-def _fit(library: str, table: tables.Table, n_classes: int) -> Any:
+def fitted(library: str, table: tables.Table, n_classes: int = 2) -> Any:
     y = table.classes(n_classes)
     if library == "CatBoost":
         quiet = {"logging_level": "Silent", "allow_writing_files": False}
@@ -34,6 +34,10 @@ def _fit(library: str, table: tables.Table, n_classes: int) -> Any:
         return LGBMClassifier(n_estimators=TREES, n_jobs=1, verbose=-1).fit(table.train, y)
     model = XGBClassifier(n_estimators=TREES, n_jobs=1, enable_categorical=True)
     return model.fit(table.train, y)
+
+
+def library_of(model: Any) -> str | None:
+    return next((name for name in _SIZES if type(model).__module__.startswith(name.lower())), None)
 
 
 def _booster(library: str, model: Any) -> Any:
@@ -51,8 +55,8 @@ def _own(library: str, model: Any, table: tables.Table, rows: np.ndarray) -> Cal
     return partial(model.predict_proba, given, thread_count=1)
 
 
-def _onnxmltools(library: str, model: Any, rows: np.ndarray) -> Call:
-    types = [("X", FloatTensorType([None, rows.shape[1]]))]
+def onnxmltools_runner(library: str, model: Any, width: int) -> Callable[[np.ndarray], Any]:
+    types = [("X", FloatTensorType([None, width]))]
     if library == "LightGBM":
         proto = onnxmltools.convert_lightgbm(model, initial_types=types, zipmap=False)
     elif library == "XGBoost":
@@ -66,8 +70,12 @@ def _onnxmltools(library: str, model: Any, rows: np.ndarray) -> Call:
         proto.graph.output[-1].Clear()
         proto.graph.output[-1].name = to_maps.input[0]
     runner = session(proto)
-    feed = {runner.get_inputs()[0].name: rows.astype(np.float32)}
-    return lambda: runner.run([proto.graph.output[-1].name], feed)[0]
+    name, outputs = runner.get_inputs()[0].name, [proto.graph.output[-1].name]
+    return lambda rows: runner.run(outputs, {name: rows})[0]
+
+
+def _onnxmltools(library: str, model: Any, rows: np.ndarray) -> Call:
+    return partial(onnxmltools_runner(library, model, rows.shape[1]), rows.astype(np.float32))
 
 
 def _pylignum(library: str, model: Any, rows: np.ndarray, folder: Path) -> Call:
@@ -92,7 +100,7 @@ def _onedal(library: str, model: Any, rows: np.ndarray) -> Call:
 
 def _race(library: str, target: float, table: tables.Table, n_classes: int = 2) -> Result:
     """Peers get an array in the library's precision, with categories already made into codes."""
-    model = _fit(library, table, n_classes)
+    model = fitted(library, table, n_classes)
     codes = {name: table.test[name].cat.codes.replace(-1, np.nan) for name in table.texts}
     dtype = np.float64 if library == "LightGBM" else np.float32
     rows = np.ascontiguousarray(table.test.assign(**codes).to_numpy(dtype))

@@ -19,26 +19,24 @@ from benchmarks.peers import converted
 @workload
 def perceptron() -> Iterator[Result]:
     network = MLPClassifier((100,), max_iter=10, random_state=0)
-    yield from _races("MLP, 100 hidden units", network, "predict_proba", None, None)
+    yield from _races("MLP, 100 hidden units", network, "predict_proba", None)
 
 
 @workload
 def support_vectors() -> Iterator[Result]:
-    yield from _races("SVC, fitted on 5,000 rows", SVC(), "decision_function", 5_000, 5_000)
+    yield from _races("SVC, fitted on 2,000 rows", SVC(), "decision_function", 2_000)
 
 
 @workload
 def neighbours() -> Iterator[Result]:
-    name = "5 nearest of 10,000 rows"
-    yield from _races(name, KNeighborsClassifier(), "predict_proba", 10_000, 10_000)
+    name = "5 nearest of 5,000 rows"
+    yield from _races(name, KNeighborsClassifier(), "predict_proba", 5_000)
 
 
-def _races(
-    name: str, last: Any, method: str, fitted: int | None, scored: int | None
-) -> Iterator[Result]:
+def _races(name: str, last: Any, method: str, fitted: int | None) -> Iterator[Result]:
     """The encoded table is dense, which is the faster way for scikit-learn."""
     for table in (tables.flights(), tables.diamonds()):
-        original, rows = encoded(table, last, fitted, sparse_threshold=0), table.test[:scored]
+        original, rows = encoded(table, last, fitted, sparse_threshold=0), table.test
         theirs = partial(getattr(original, method), rows)
         ours = partial(getattr(converted(original, table.train), method), rows)
         yield race(f"{name} ({table.name})", 2, ours, {"scikit-learn": theirs}, theirs())

@@ -39,10 +39,10 @@ from sklearn.experimental import enable_iterative_imputer  # noqa: F401
 from sklearn.pipeline import make_pipeline
 
 from benchmarks import tables
-from benchmarks.harness import Result, race, workload
+from benchmarks.harness import Result, race, workload, worst_size
 from benchmarks.peers import converted
 
-SIZES = (100, 20_000)
+SIZES = (20_000, 100)
 _FITTED_ROWS = 1_000
 
 _LOGISTIC, _TREE = linear_model.LogisticRegression(), tree.DecisionTreeClassifier(max_depth=8)
@@ -111,19 +111,21 @@ OTHERS = [
 ]
 
 
-def _races(step: Any, original: Any, table: tables.Table, columns: Any, y: Any) -> Iterator[Result]:
-    """`original` holds `step`, after which the rows are named."""
+def _race(step: Any, original: Any, table: tables.Table, columns: Any, y: Any) -> Result:
+    """`original` holds `step`, after which the row is named."""
     seeds = {name: 0 for name in original.get_params() if name.endswith("random_state")}
     train = table.train[columns][:_FITTED_ROWS]
     original.set_params(**seeds).fit(train, y[:_FITTED_ROWS])
     model = converted(original, train)
     method = next(m for m in ("predict_proba", "predict", "score_samples") if m in model.methods)
     name = type(step[0] if hasattr(step, "steps") else step).__name__
-    for size in SIZES[::-1]:
+    results = {}
+    for size in SIZES:
         rows = table.test[columns][:size].copy()
         theirs = partial(getattr(original, method), rows)
         ours = partial(getattr(model, method), rows)
-        yield race(f"{name}, {size:,} rows", 1, ours, {"original": theirs}, theirs())
+        results[size] = race(name, 1, ours, {"original": theirs}, theirs())
+    return worst_size(name, results)
 
 
 @workload
@@ -136,7 +138,7 @@ def transformers() -> Iterator[Result]:
     ):
         for step in steps:
             original = make_pipeline(step, linear_model.Ridge())
-            yield from _races(step, original, table, columns, table.amount)
+            yield _race(step, original, table, columns, table.amount)
 
 
 @workload
@@ -145,4 +147,4 @@ def predictors() -> Iterator[Result]:
     for steps, y in ((CLASSIFIERS, table.classes(3)), (OTHERS, table.amount / 1000)):
         for step in steps:
             original = make_pipeline(preprocessing.StandardScaler(), step)
-            yield from _races(step, original, table, table.numbers, y)
+            yield _race(step, original, table, table.numbers, y)

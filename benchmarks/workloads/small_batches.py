@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 
 from benchmarks import tables
-from benchmarks.harness import Call, Result, race, workload
+from benchmarks.harness import Result, race, workload, worst_size
 from benchmarks.models import encoded
 from benchmarks.peers import Skl2onnx, converted, those_that_work
+from benchmarks.workloads import boosters
 
 SIZES = (10, 100, 1_000, 10_000)
 
@@ -63,36 +68,46 @@ def thousand_columns() -> Iterator[Result]:
     )
 
 
-def _sizes(name: str, original: Any, table: tables.Table, by_column: bool) -> Iterator[Result]:
-    model = converted(original, table.train)
-    model.predict_proba(table.test)  # a service that has run for a while has loaded the kernel
-    exported: list[Skl2onnx] = []
+def _sizes(name: str, original: Any, table: tables.Table, method: str = "predict_proba") -> Result:
+    ours = getattr(converted(original, table.train), method)
+    ours(table.test[:20_000])  # a service that has run for a while has loaded the kernel
 
-    def skl2onnx(rows: Any) -> Call:
-        if not exported:
-            exported.append(Skl2onnx(original, table.train, by_column=by_column))
-        return exported[0].on_frame(rows)
+    @cache
+    def exported() -> Callable[[pd.DataFrame], Any]:
+        if library := boosters.library_of(original):
+            run = boosters.onnxmltools_runner(library, original, table.train.shape[1])
+            return lambda rows: run(rows.to_numpy(np.float32))
+        peer = Skl2onnx(original, table.train, by_column=bool(table.texts))
+        return lambda rows: peer.run(peer.feed(rows))
 
+    results = {}
     for size in SIZES:
         rows = table.test[:size].copy()
-        peers = {"original": partial(original.predict_proba, rows)}
-        yield race(
-            f"{size:,} rows, {name}",
-            1,
-            partial(model.predict_proba, rows),
-            peers | those_that_work(skl2onnx=partial(skl2onnx, rows)),
-            original.predict_proba(rows),
-        )
+        theirs = partial(getattr(original, method), rows)
+        peers = those_that_work(onnxruntime=lambda rows=rows: partial(exported(), rows))
+        results[size] = race(name, 1, partial(ours, rows), {"original": theirs, **peers}, theirs())
+    return worst_size(f"Small batches, {name}", results)
 
 
 @workload
-def sizes() -> Iterator[Result]:
-    flights = tables.flights()
-    yield from _sizes("linear pipeline", encoded(flights, LogisticRegression()), flights, True)
-    coded = flights.with_codes()
-    trees = {
+def trees() -> Iterator[Result]:
+    table = tables.flights().with_codes()
+    for name, original in {
         "HistGradientBoosting": HistGradientBoostingClassifier(max_iter=300, early_stopping=False),
         "forest of depth 12": RandomForestClassifier(100, max_depth=12, random_state=0),
-    }
-    for name, original in trees.items():
-        yield from _sizes(name, original.fit(coded.train, coded.classes()), coded, False)
+    }.items():
+        yield _sizes(name, original.fit(table.train, table.classes()), table)
+    for library in ("LightGBM", "XGBoost", "CatBoost"):
+        yield _sizes(library, boosters.fitted(library, table), table)
+
+
+@workload
+def other_models() -> Iterator[Result]:
+    table = tables.flights()
+    yield _sizes("linear pipeline", encoded(table, LogisticRegression()), table)
+    for name, last, method in (
+        ("MLP", MLPClassifier(max_iter=10, random_state=0), "predict_proba"),
+        ("SVC", SVC(), "decision_function"),
+        ("nearest neighbours", KNeighborsClassifier(), "predict_proba"),
+    ):
+        yield _sizes(name, encoded(table, last, 2_000, sparse_threshold=0), table, method)

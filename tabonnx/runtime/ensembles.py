@@ -1,4 +1,4 @@
-"""The tree ensembles of a graph, each run by onnxruntime or by the kernel."""
+"""The tree ensembles of a graph, and the ways to run one."""
 
 from __future__ import annotations
 
@@ -16,6 +16,8 @@ from tabonnx.runtime.saved_forest import read_forest
 from tabonnx.runtime.tabulated import Sources
 from tabonnx.schema import FLOAT64
 
+_MOST_SPLITS_TO_LOAD = 400_000  # onnxruntime takes some 600 bytes for each
+_MOST_LANES = 1 << 16  # rows times trees
 _LACKS_FEATURES = "The model's trees read features that its graph does not make."
 
 
@@ -45,6 +47,8 @@ class Ensemble:
         self.features: str = (transposed or node).input[0]
         sizes = {attribute.name: len(attribute.ints) for attribute in node.attribute}
         self.n_trees, self.n_splits = sizes["tree_roots"], sizes["nodes_featureids"]
+        # Sets are where onnxruntime has quirks, so verification must see it run them.
+        self.is_huge = self.n_splits > _MOST_SPLITS_TO_LOAD and "membership_values" not in sizes
 
     def prepare(self) -> None:
         _ = self._session
@@ -63,6 +67,49 @@ class Ensemble:
     def _session(self) -> Part:
         nodes, _ = self.index.needed([self.output], self.features.__eq__)
         return Part(self.index, nodes, {self.features: FLOAT64}, [self.output], self.providers)
+
+
+class WalkedEnsemble:
+    """The same in NumPy, for a huge one: slower for each row, but with next to nothing to load."""
+
+    dtypes = FLOAT64, FLOAT64
+
+    def __init__(self, ensemble: Ensemble) -> None:
+        self._ensemble = ensemble
+        self.features, self.output = ensemble.features, ensemble.output
+
+    def prepare(self) -> None:
+        _ = self._forest
+
+    def run(self, features: np.ndarray) -> np.ndarray:
+        forest, X = self._forest, features if self._ensemble.feature_major else features.T
+        sums = np.zeros((X.shape[1], forest.n_outputs))
+        width, at_once = forest.leaf_values.shape[1], max(_MOST_LANES // X.shape[1], 1)
+        for first in range(0, len(forest.roots), at_once):
+            trees = slice(first, first + at_once)
+            for target, leaves in zip(forest.targets[trees], self._leaves(forest.roots[trees], X)):
+                sums[:, target : target + width] += forest.leaf_values[leaves]
+        return sums
+
+    def _leaves(self, roots: np.ndarray, X: np.ndarray) -> np.ndarray:
+        """`[trees, N]`."""
+        forest, n_rows = self._forest, X.shape[1]
+        reached = roots.repeat(n_rows)
+        lanes = np.arange(len(reached))
+        while len(lanes):
+            splits = reached[lanes]
+            try:
+                x = X[forest.feature[splits], lanes % n_rows]
+            except IndexError as error:
+                raise ModelFileError(_LACKS_FEATURES) from error
+            left = np.where(x == x, x <= forest.threshold[splits], forest.missing_left[splits])
+            reached[lanes] = children = np.where(left, forest.left[splits], forest.right[splits])
+            lanes = lanes[children >= 0]
+        return ~reached.reshape(-1, n_rows)
+
+    @cached_property
+    def _forest(self) -> Forest:
+        return self._ensemble.forest()
 
 
 class CompiledEnsemble:

@@ -14,7 +14,7 @@ from tabonnx.errors import InputError, ModelFileError, TabonnxError
 from tabonnx.metadata import Metadata, Rule
 from tabonnx.runtime.chunks import Chunks
 from tabonnx.runtime.devices import CPU
-from tabonnx.runtime.ensembles import CompiledEnsemble, find_ensembles
+from tabonnx.runtime.ensembles import CompiledEnsemble, WalkedEnsemble, find_ensembles
 from tabonnx.runtime.feeds import find_feeds, find_per_label_feeds
 from tabonnx.runtime.front import Tensors
 from tabonnx.runtime.graph_index import GraphIndex
@@ -77,6 +77,9 @@ class Plan:
         stages: dict[str, Stage] = {**find_term_counters(self.index, providers, self._payback)}
         if sum(ensemble.n_splits for ensemble in distinct) > _MOST_SPLITS_TO_COPY:
             stages |= self._ensembles
+        huge = {n: e for n, e in self._ensembles.items() if e.is_huge and engine != "onnxruntime"}
+        stages |= {name: WalkedEnsemble(ensemble) for name, ensemble in huge.items()}
+        self.walks_trees = bool(huge)
         self._cuts = Cuts(self.index, metadata.inputs, providers, feeds, per_label, stages)
         self._requests: dict[Any, _Request] = {}
 

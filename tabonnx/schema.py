@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ class Field:
     zone: str | None = None  # of a datetime, whose tensor then counts in UTC
     width: int | None = None  # set where the input is a whole [N, width] array
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype:
         return TENSOR_DTYPES[self.tensor]
 

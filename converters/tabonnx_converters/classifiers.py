@@ -24,10 +24,7 @@ def both_classes(positive: Value) -> list[Value]:
 def logit_probabilities(scores: Value) -> Value:
     if len(scores.shape) == 2:
         return graph.softmax(scores)
-    # One node, exactly `1 - p` beside `p`.
-    positive = graph.unsqueeze(graph.expit(scores), 1)
-    signs, starts = np.array([[[-1, 1]], [[1, 0]]], positive.dtype)
-    return graph.op("Gemm", positive, signs, starts)
+    return graph.matrix(both_classes(graph.expit(scores)))
 
 
 def squeezed(scores: Value) -> Value:

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabonnx.graph.elementwise import unfolded
+from tabonnx.graph.elementwise import OPERATORS, unfolded
 from tabonnx.graph.forest import Forest
-from tabonnx.graph.functions import unsqueeze
+from tabonnx.graph.functions import reshape, unsqueeze
 from tabonnx.graph.values import Value, ancestry, constant, op, remade
 from tabonnx.schema import BOOL, FLOAT64, INT64
 
@@ -25,8 +25,10 @@ _PASSES_SIGN_OF_ZERO = {
 
 
 def rewrite(value: Value) -> Value | None:
-    """Another way to compute `value`, if its own would come out wrong."""
+    """Another way to compute `value`, if its own would come out wrong or slow."""
     op_type = value.node.op_type
+    if (flat := _without_unit_axis(value)) is not None:
+        return flat
     if op_type == "MatMul" and value.dtype.kind == "f":
         return _as_gemm(value)
     if op_type in _SHOWS_SIGN_OF_ZERO and (signed := _with_signed_zeros(value)) is not value:
@@ -53,6 +55,35 @@ def rewrite(value: Value) -> Value | None:
     if neutral == 1:
         return -unfolded(op_type, left, -right, dtype=FLOAT64)
     return unfolded("Sum", left, right if op_type == "Add" else -right, dtype=FLOAT64)
+
+
+def _without_unit_axis(value: Value) -> Value | None:
+    """Broadcasting over `[N, 1]` takes fifteen times as long as over `[N]`."""
+    if _is_cellwise_column(value) and len(value.node.inputs) > 1:
+        return unsqueeze(_flat(value), 1)
+    if value.node.op_type == "Reshape" and value.shape == (None,):
+        return _flat(value.operand(0)) if _is_cellwise_column(value.operand(0)) else None
+    return None
+
+
+def _is_cellwise_column(value: Value) -> bool:
+    shapes = {operand.shape for operand in value.node.inputs if operand is not None}
+    is_plain = value.node.op_type in OPERATORS and shapes <= {(None, 1), (1, 1), (1,), ()}
+    return is_plain and value.shape == (None, 1) and value.dtype.kind == "f"
+
+
+def _flat(column: Value) -> Value:
+    """The same operator on `[N]` operands, which are rewritten in their turn."""
+
+    def flat(x: Value) -> Value:
+        if x.array is not None:
+            return constant(x.array.reshape(()))
+        if x.node.op_type in ("Unsqueeze", "Reshape") and x.operand(0).shape == (None,):
+            return x.operand(0)
+        return reshape(x, (None,) if None in x.shape else ())
+
+    operands = tuple(flat(column.operand(i)) for i in range(len(column.node.inputs)))
+    return Value(replace(column.node, inputs=operands), column.dtype, (None,))
 
 
 def _as_gemm(product: Value) -> Value | None:

@@ -10,12 +10,17 @@ from typing import Any
 
 import numpy as np
 
+from tabonnx.runtime.blocks import FloatReader
 from tabonnx.runtime.feeds import Feed, Lookup, PerLabel, RowCount, Stack, Total, parts_of
 from tabonnx.runtime.numbers import as_numbers
+from tabonnx.runtime.payback import Payback
 from tabonnx.runtime.tables import Table
 from tabonnx.runtime.text import Text, as_text
 from tabonnx.runtime.vocabulary import Vocabulary
-from tabonnx.schema import INT64, TEXT, Field
+from tabonnx.schema import FLOAT64, INT64, TEXT, Field
+
+_MOST_ROWS_READ_BY_BLOCK = 2_000
+_FLOATS = object()  # among the columns, the key of a matrix of all plain float64 fields
 
 Columns = dict[Any, Any]
 Tensors = dict[str, np.ndarray]
@@ -39,6 +44,7 @@ class Front:
         feeds: Mapping[str, Feed],
         inputs: Sequence[Field],
         label_work: Mapping[str, LabelWork],
+        payback: Payback,
         paired: bool,
     ) -> None:
         """If `paired`, an odd number of rows has its last row twice."""
@@ -54,7 +60,7 @@ class Front:
         labels: dict[str, dict[str, None]] = {}
         for lookup in lookups:
             labels.setdefault(lookup.column, {}).update(dict.fromkeys(lookup.labels))
-        self.vocabularies = {name: Vocabulary(list(known)) for name, known in labels.items()}
+        self.vocabularies = {name: Vocabulary([*known], payback) for name, known in labels.items()}
         self.results: dict[Lookup, np.ndarray] = {}
         for lookup in lookups:
             vocabulary = self.vocabularies[lookup.column]
@@ -62,10 +68,30 @@ class Front:
             results[vocabulary.find(lookup.labels)] = lookup.results[:-1]
             self.results[lookup] = results
 
+        floats = [field for field in self.fields if field.dtype == FLOAT64 and not field.width]
+        self._floats = FloatReader(floats) if floats else None
+        row_of: dict[Any, int] = {field: row for row, field in enumerate(floats)}
+        self._others = [field for field in self.fields if field not in row_of]
+        # Among those floats: the rows that make a whole stack, and those that are read singly.
+        self._stack_rows: dict[str, np.ndarray] = {}
+        self._single_rows: dict[str, int] = {}
+        for name, feed in feeds.items():
+            rows = [row_of[part] for part in parts_of(feed) if part in row_of]
+            if isinstance(feed, Stack) and len(rows) == len(feed.parts):
+                self._stack_rows[name] = np.array(rows)
+            else:
+                self._single_rows.update({floats[row].name: row for row in rows})
+
     def read(self, table: Table, most_labels: int, each: Callable[..., Any] = map) -> Columns:
         """The checked columns. `each` is `map`, or its like on several threads."""
-        read = each(lambda field: _read(table, field), self.fields)
-        columns: Columns = dict(zip(self.names, read))
+        fields, columns = self.fields, Columns()
+        is_small_frame = table.frame is not None and table.n_rows <= _MOST_ROWS_READ_BY_BLOCK
+        if self._floats and is_small_frame:
+            floats = self._floats.read(table.frame, table.labels)
+            if floats is not None:
+                fields, columns[_FLOATS] = self._others, floats
+                columns.update({name: floats[row] for name, row in self._single_rows.items()})
+        columns.update(each(lambda field: (field.name, _read(table, field)), fields))
         for name, work in self.label_work.items():
             if distinct := columns[name].distinct():
                 labels, places = distinct
@@ -98,7 +124,11 @@ class Front:
                 continue
             axis = 0
             if isinstance(feed, Stack):
-                axis, tensor = 1, _filled(np.array([*map(cells, feed.parts)], feed.dtype), feed)
+                if _FLOATS in columns and name in self._stack_rows:
+                    tensor = columns[_FLOATS][:, rows].take(self._stack_rows[name], 0)
+                else:
+                    tensor = np.array([*map(cells, feed.parts)], feed.dtype)
+                axis, tensor = 1, _filled(tensor, feed)
             elif isinstance(feed, Total):
                 tensor = reduce(operator.iadd, map(cells, feed.parts))
             elif not isinstance(feed, PerLabel):
@@ -116,8 +146,8 @@ class Front:
 
 
 def _filled(tensor: np.ndarray, stack: Stack) -> np.ndarray:
-    if stack.fill is not None:
-        np.copyto(tensor, stack.fill, where=np.isnan(tensor))
+    if stack.fill is not None and np.count_nonzero(gaps := np.isnan(tensor)):
+        np.copyto(tensor, stack.fill, where=gaps)
     return tensor
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from functools import cached_property
+from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -34,6 +35,13 @@ class _Method:
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
+        def method(model: Model, data: Any) -> Any:
+            return model.call(name, data)
+
+        method.__name__ = name
+        method.__doc__ = f"What the original's `{name}` returns for these rows."
+        self.function = method
+
     def __get__(self, model: Model | None, owner: type | None = None) -> Any:
         if model is None:
             return self
@@ -41,14 +49,7 @@ class _Method:
             raise MethodError(
                 f"This model has no {self.name}. It has: {', '.join(model.methods) or 'run'}."
             )
-        name = self.name
-
-        def method(data: Any) -> Any:
-            return model.call(name, data)
-
-        method.__name__ = name
-        method.__doc__ = f"What the original's `{name}` returns for these rows."
-        return method
+        return MethodType(self.function, model)
 
 
 class Model(FrozenEstimator):

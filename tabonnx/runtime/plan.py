@@ -80,7 +80,9 @@ class Plan:
         huge = {n: e for n, e in self._ensembles.items() if e.is_huge and engine != "onnxruntime"}
         stages |= {name: WalkedEnsemble(ensemble) for name, ensemble in huge.items()}
         self.walks_trees = bool(huge)
-        self._cuts = Cuts(self.index, metadata.inputs, providers, feeds, per_label, stages)
+        self._cuts = Cuts(
+            self.index, metadata.inputs, providers, feeds, per_label, stages, self._payback
+        )
         self._requests: dict[Any, _Request] = {}
 
     def run(self, outputs: Sequence[str], table: Table) -> list[np.ndarray | Coded]:

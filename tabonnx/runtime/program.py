@@ -13,6 +13,7 @@ from tabonnx.runtime.feeds import Feed, PerLabel
 from tabonnx.runtime.front import Front, LabelWork, Tensors
 from tabonnx.runtime.graph_index import GraphIndex, Part, operands
 from tabonnx.runtime.one_row import OneRow
+from tabonnx.runtime.payback import Payback
 from tabonnx.runtime.text import Text
 from tabonnx.schema import TEXT, Field
 
@@ -45,6 +46,7 @@ class Cuts:
     feeds: Mapping[str, Feed]
     per_label: Mapping[str, Feed]
     stages: Mapping[str, Stage]
+    payback: Payback
 
 
 class Program:
@@ -62,7 +64,7 @@ class Program:
                 by_column.setdefault(feed.column, []).append(name)
         work = {column: self._label_work(column, names) for column, names in by_column.items()}
         paired = not _PAIRED_OPERATORS.isdisjoint(self._operators)
-        self.front = Front(self._fed, cuts.inputs, work, paired)
+        self.front = Front(self._fed, cuts.inputs, work, cuts.payback, paired)
         has_stages = not all(isinstance(step, Part) for step in self._steps)
         self.has_trees_or_terms = has_stages or "TreeEnsemble" in self._operators
         few_nodes = len(self._operators) <= _FEW_NODES and _HEAVY.isdisjoint(self._operators)

@@ -11,7 +11,8 @@ from tabonnx.runtime.feeds import Feed, Stack
 from tabonnx.runtime.graph_index import GraphIndex
 from tabonnx.schema import Field
 
-_FEW_CELLS = 100  # which Python adds up sooner than NumPy starts
+_FEW_CELLS = 40  # which Python adds up sooner than NumPy starts
+_MANY_CELLS = 4_000  # for which two reductions beat a comparison
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,10 @@ class Screen:
             return True
         if self.limit is None:
             return not np.count_nonzero(cells)
+        if cells.size < _MANY_CELLS and self.allows_nan:
+            return not np.count_nonzero(np.abs(cells) > self.limit)
+        if cells.size < _MANY_CELLS:
+            return np.count_nonzero(np.abs(cells) <= self.limit) == cells.size
         largest, smallest = (np.fmax, np.fmin) if self.allows_nan else (np.maximum, np.minimum)
         size = max(largest.reduce(cells, None), -smallest.reduce(cells, None))
         return bool(size <= self.limit or (self.allows_nan and size != size))

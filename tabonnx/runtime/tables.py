@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from contextlib import suppress
+from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
@@ -13,6 +14,7 @@ import pyarrow as pa
 
 from tabonnx.errors import InputError
 from tabonnx.metadata import Metadata
+from tabonnx.runtime import blocks
 
 _SCALARS = {float, int, str, bool, type(None)}
 
@@ -20,27 +22,22 @@ _SCALARS = {float, int, str, bool, type(None)}
 class Table:
     """Columns are handed out as they are held: a list, or a NumPy, pandas or Arrow array."""
 
-    def __init__(
-        self,
-        names: Sequence[Any],
-        fetch: Callable[[int], Any],
-        n_rows: int,
-        *,
-        index: pd.Index | None = None,
-        array: np.ndarray | None = None,
-        row: Callable[[], Sequence[Any]] | None = None,
-    ) -> None:
-        self.labels = names
+    frame: pd.DataFrame | None = None  # where the columns are those of one pandas frame
+    array: np.ndarray | None = None  # or of one 2-D array
+    index: pd.Index | None = None
+
+    def __init__(self, labels: Sequence[Any], fetch: Callable[[int], Any], n_rows: int) -> None:
+        self.labels = labels
         self.fetch = fetch
         self.n_rows = n_rows
-        self.index = index
-        self.array = array  # where the columns are those of one 2-D array
-        self.row = row  # gives the cells of the first row, where that is quicker than by column
-        self._positions = dict(zip(names, range(len(names))))
 
     @cached_property
     def names(self) -> list[str]:
         return [str(label) for label in self.labels]
+
+    @cached_property
+    def _positions(self) -> dict[Any, int]:
+        return dict(zip(self.labels, range(len(self.labels))))
 
     def column(self, name: str) -> Any:
         if name not in self._positions:
@@ -56,24 +53,47 @@ class Table:
         return plain_cell(self.column(name)[row])
 
     def first_cells(self, names: Sequence[str]) -> list[Any]:
-        if self.row is None or len(self._positions) < len(self.labels):
-            return [_first_cell(self.column(name)) for name in names]
-        row, positions = self.row(), self._positions
-        try:
-            return [row[positions[name]] for name in names]
-        except KeyError:
-            return [_first_cell(self.column(name)) for name in names]
+        if self.frame is not None and 2 * len(names) > len(self.labels):
+            row = dict(zip(self.labels, blocks.first_row(self.frame)))
+            if len(row) == len(self.labels):
+                with suppress(KeyError):
+                    return [row[name] for name in names]
+        return [_first_cell(self.column(name)) for name in names]
 
     def by_position(self, names: Sequence[str]) -> Table:
         if len(names) != len(self.names):
             raise InputError(
                 f"The data has {len(self.names)} columns, and the model takes {len(names)}."
             )
-        return Table(names, self.fetch, self.n_rows, index=self.index, array=self.array)
+        renamed = Table(names, self.fetch, self.n_rows)
+        renamed.index, renamed.array = self.index, self.array
+        return renamed
 
     def _near(self, name: str) -> str:
         near = [other for other in self.names if other.strip().lower() == name.strip().lower()]
         return f" It has {near[0]!r}." if near else ""
+
+
+class _Record(Table):
+    """One row, as a mapping. It is seldom seen by column, so that is put off."""
+
+    n_rows = 1
+
+    def __init__(self, cells: Mapping[Any, Any]) -> None:
+        self._cells = cells
+
+    @cached_property
+    def labels(self) -> list[Any]:  # type: ignore[override]
+        return list(self._cells)
+
+    def fetch(self, position: int) -> list[Any]:
+        return [self._cells[self.labels[position]]]
+
+    def first_cells(self, names: Sequence[str]) -> list[Any]:
+        try:
+            return [self._cells[name] for name in names]
+        except KeyError:
+            return super().first_cells(names)
 
 
 def _first_cell(column: Any) -> Any:
@@ -82,21 +102,6 @@ def _first_cell(column: Any) -> Any:
     if isinstance(column, pd.arrays.ArrowExtensionArray):
         column = column.__arrow_array__()
     return plain_cell(column[0])
-
-
-def _first_row(frame: pd.DataFrame) -> list[Any]:
-    """Block by block, since pandas' own row is cast to one dtype."""
-    row = [None] * len(frame.columns)
-    for block in frame._mgr.blocks:
-        values = block.values
-        if values.ndim == 1:
-            cells = [_first_cell(values)]
-        else:
-            is_plain = type(values) is np.ndarray
-            cells = values[:, 0].tolist() if is_plain else values[:, 0]
-        for position, cell in zip(block.mgr_locs.as_array.tolist(), cells):
-            row[position] = cell
-    return row
 
 
 def plain_cell(cell: Any) -> Any:
@@ -110,8 +115,8 @@ def table_for(metadata: Metadata, data: Any) -> Table:
     inputs = metadata.input_names
     table, named = as_table(data, inputs)
     if metadata.columns is None:
-        width = metadata.inputs[0].width
-        return table.by_position(inputs if width is None else [str(j) for j in range(width)])
+        first = metadata.inputs[0]
+        return table.by_position(inputs if first.width is None else first.column_names)
     if named:
         return table
     return table.by_position(inputs if len(table.names) == len(inputs) else metadata.columns)
@@ -122,16 +127,17 @@ def as_table(data: Any, wanted: Sequence[str]) -> tuple[Table, bool]:
     if type(data) is dict:
         return _from_mapping(data, wanted), True
     if isinstance(data, pd.DataFrame):
-        # The public accessors build a Series, which costs more than scoring one row.
-        fetch, labels, index = data._get_column_array, data.columns.tolist(), data.index
-        row = partial(_first_row, data) if 2 * len(wanted) > len(labels) else None
-        return Table(labels, fetch, len(index), index=index, row=row), True
+        table = Table(blocks.column_labels(data), data._get_column_array, len(data.index))
+        table.frame, table.index = data, data.index
+        return table, True
     if isinstance(data, Mapping):
-        return _from_mapping(data, wanted), True
+        return _from_mapping(dict(data), wanted), True
     if isinstance(data, pd.Series):
         if data.index.inferred_type == "string" and set(wanted) <= set(data.index):
             return _from_mapping(data.to_dict(), wanted), True
-        return Table([0], lambda _: data.array, len(data), index=data.index), False
+        table = Table([0], lambda _: data.array, len(data))
+        table.index = data.index
+        return table, False
     if isinstance(data, list | tuple) and (not data or isinstance(data[0], Mapping)):
         return _from_records(data, wanted), True
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
@@ -140,24 +146,22 @@ def as_table(data: Any, wanted: Sequence[str]) -> tuple[Table, bool]:
     return _from_array(data, wanted)
 
 
-def _from_mapping(data: Mapping[Any, Any], wanted: Sequence[str]) -> Table:
+def _from_mapping(data: dict[Any, Any], wanted: Sequence[str]) -> Table:
+    if _SCALARS.issuperset(map(type, data.values())):
+        return _Record(data)
     names, cells = list(data), list(data.values())
-    table = Table(names, lambda position: [cells[position]], 1, row=lambda: cells)
-    if _SCALARS.issuperset(map(type, cells)):
-        return table
-    needed = [cell for name, cell in zip(table.names, cells) if name in wanted] or cells
+    needed = [cell for name, cell in data.items() if str(name) in wanted] or cells
     if not any(map(_is_column, needed)):
-        return table
-    table.row = None
-    table.n_rows = next(len(cell) for cell in needed if _is_column(cell))
+        return _Record(data)
+    n_rows = next(len(cell) for cell in needed if _is_column(cell))
 
     def fetch(position: int) -> Any:
         column = cells[position]
-        if not _is_column(column) or len(column) != table.n_rows:
+        if not _is_column(column) or len(column) != n_rows:
             count = f"{len(column)} rows" if _is_column(column) else "a single value"
             raise InputError(
-                f"it has {count}, and other columns have {table.n_rows} rows.",
-                column=table.names[position],
+                f"it has {count}, and other columns have {n_rows} rows.",
+                column=str(names[position]),
             )
         if isinstance(column, pd.Series | pd.Index):
             return column.array
@@ -165,8 +169,7 @@ def _from_mapping(data: Mapping[Any, Any], wanted: Sequence[str]) -> Table:
             return list(column)
         return column.to_arrow() if hasattr(column, "to_arrow") else column
 
-    table.fetch = fetch
-    return table
+    return Table(names, fetch, n_rows)
 
 
 def _is_column(cell: Any) -> bool:
@@ -208,4 +211,6 @@ def _from_array(data: Any, wanted: Sequence[str]) -> tuple[Table, bool]:
             "Pass a DataFrame, an Arrow table, a 2-D array, a dict of columns, a record or a list "
             f"of records; this {type(data).__name__} has {array.ndim} dimensions."
         )
-    return Table(range(array.shape[1]), lambda j: array[:, j], len(array), array=array), False
+    table = Table(range(array.shape[1]), lambda j: array[:, j], len(array))
+    table.array = array
+    return table, False

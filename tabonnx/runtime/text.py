@@ -16,7 +16,7 @@ from tabonnx.runtime.vocabulary import Vocabulary
 from tabonnx.schema import MISSING_TEXT, TEXT
 
 # Up to here, a dict is quicker than a call into Arrow.
-_FEW = 48
+_FEW = 128
 _ROWS_PEEKED_AT = 1024
 _STRING_TYPES = (pa.large_string(), pa.string())
 
@@ -102,19 +102,23 @@ def _shared_objects(cells: Any) -> tuple[Any, np.ndarray | None]:
 
 
 def _from_arrow(column: Any, name: str) -> Text:
-    if pa.types.is_dictionary(column.type) and len(column) > _FEW:
+    kind = column.type
+    if kind == pa.string_view():
+        return _from_arrow(column.cast(pa.large_string()), name)
+    if kind in _STRING_TYPES:
+        return Text(column if len(column) > _FEW else column.to_pylist())
+    if pa.types.is_dictionary(kind) and len(column) > _FEW:
         column = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-        if column.type.value_type in (*_STRING_TYPES, pa.string_view()):
+        if kind.value_type in (*_STRING_TYPES, pa.string_view()):
             codes = column.indices.cast(pa.int64()).fill_null(-1).to_numpy()
             return Text(column.dictionary.cast(pa.large_string()), codes)
-    if column.type == pa.string_view():
-        column = column.cast(pa.large_string())
-    if column.type not in _STRING_TYPES:
-        return _from_objects(column.to_pylist(), name)
-    return Text(column if len(column) > _FEW else column.to_pylist())
+    return _from_objects(column.to_pylist(), name)
 
 
 def _from_objects(cells: Any, name: str) -> Text:
+    cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
+    if {str}.issuperset(map(type, cells)) and "".join(cells).isascii():
+        return Text(cells)
     return Text([as_label(cell, name, row) for row, cell in enumerate(cells)])
 
 

@@ -4,26 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tabonnx.runtime.arrow_text import PADDING, bytes_and_offsets
+from tabonnx.runtime.payback import Payback
 from tabonnx.schema import MISSING_TEXT
 
 _MOST_PACKED_LABELS = 400
 _FEWEST_PACKED_ROWS = 2_000
-# By length: ones over the bytes that follow a string. No UTF-8 byte is 0xFF, so the padded word
-# stands for the string alone.
-_PADDING = np.array([2**64 - 2 ** (8 * length) for length in range(9)], np.uint64)
+# Well below the truth, since the lookups of a job must not alone bring in Numba at a loss.
+_SECONDS_SAVED_ON_A_LABEL = 1e-9
 
 
 class Vocabulary:
     """Labels by position. Any other label has the position after the last."""
 
-    def __init__(self, labels: Sequence[str]) -> None:
+    def __init__(self, labels: Sequence[str], payback: Payback) -> None:
         self.labels = labels
+        self._payback = payback
         self.unknown = len(labels)
         self.positions: dict[str | None, int] = {label: i for i, label in enumerate(labels)}
         self.positions[None] = self.positions.get(MISSING_TEXT, self.unknown)
@@ -32,10 +35,12 @@ class Vocabulary:
     def find(self, text: Any) -> np.ndarray:
         """Positions of a list or an Arrow array of strings."""
         if isinstance(text, list):
-            return np.array([self.positions.get(label, self.unknown) for label in text], np.intp)
+            return np.fromiter(map(self.positions.get, text, repeat(self.unknown)), np.intp)
         if isinstance(text, pa.ChunkedArray):
             text = text.chunk(0) if text.num_chunks == 1 else text.combine_chunks()
-        if len(text) >= _FEWEST_PACKED_ROWS and self._packed:
+        if self._payback.use_kernel(len(text) * _SECONDS_SAVED_ON_A_LABEL):
+            positions = self._compiled.find(text)
+        elif len(text) >= _FEWEST_PACKED_ROWS and self._packed:
             positions = self._packed.find(text)
         else:
             if text.type not in self._value_sets:
@@ -46,6 +51,12 @@ class Vocabulary:
         if text.null_count:
             positions[text.is_null().to_numpy(zero_copy_only=False)] = self.positions[None]
         return positions
+
+    @cached_property
+    def _compiled(self) -> Any:
+        from tabonnx.runtime.kernel.labels import CompiledLabels
+
+        return CompiledLabels(self.labels)
 
     @cached_property
     def _packed(self) -> _PackedLabels | None:
@@ -88,18 +99,12 @@ class _PackedLabels:
 
 def _first_words(text: pa.Array) -> np.ndarray:
     """The first eight bytes of each string, padded."""
-    _, offset_buffer, data = text.buffers()
-    offsets: np.ndarray = np.frombuffer(
-        offset_buffer, np.int32 if text.type == pa.string() else np.int64
-    )
-    offsets = offsets[text.offset : text.offset + len(text) + 1]
-    start, size = int(offsets[0]), int(offsets[-1] - offsets[0])
-    content = np.empty(size + 8, np.uint8)  # so that the last word can be read whole
-    content[:size] = np.frombuffer(data or b"", np.uint8, size, start if size else 0)
+    content, offsets = bytes_and_offsets(text)
+    size = offsets.item(-1)
     lengths = offsets[1:] - offsets[:-1]
     width = int(lengths[0])
     if size == width * len(text) and (lengths == width).all():
-        return np.ndarray(len(text), "<u8", content, strides=(width,)) | _PADDING[min(width, 8)]
-    words = np.ndarray(size + 1, "<u8", content, strides=(1,))[offsets[:-1] - start]
-    words |= _PADDING.take(lengths, mode="clip")
+        return np.ndarray(len(text), "<u8", content, strides=(width,)) | PADDING[min(width, 8)]
+    words = np.ndarray(size + 1, "<u8", content, strides=(1,))[offsets[:-1]]
+    words |= PADDING.take(lengths, mode="clip")
     return words

@@ -13,9 +13,9 @@ from tabonnx.comparison import compare
 
 Call = Callable[[], Any]
 
-_TURNS = 5
-_SHORTEST_TURN = 0.03  # seconds; a quicker call is repeated
-_LONGEST_TOTAL = 2.0  # seconds for one contestant, after which its remaining turns are skipped
+_TURNS = 25
+_SHORTEST_TURN = 0.005  # seconds; a quicker call is repeated
+_LONGEST_TOTAL = 1.5  # seconds for one contestant, after which its remaining turns are skipped
 _LONGEST_REPEATED = 5.0  # seconds; for a slower peer, the call that is checked is its only turn
 _PEER_TOLERANCE = 1e-3  # some peers compute in float32
 

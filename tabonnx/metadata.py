@@ -45,6 +45,12 @@ class Layout:
     def all_tensors(self) -> list[str]:
         return self.tensors + [name for item in self.items for name in item.all_tensors]
 
+    @cached_property
+    def is_float64_array(self) -> bool:
+        """Of one tensor, which then needs no putting together."""
+        is_array = self.container in ("vector", "array") and len(self.tensors) == 1
+        return is_array and [kind.dtype for kind in self.types] == ["float64"]
+
 
 @dataclass(frozen=True)
 class Rule:

@@ -23,7 +23,7 @@ from tabonnx.runtime.results import restore
 from tabonnx.runtime.sessions import working_providers
 from tabonnx.runtime.tables import table_for
 from tabonnx.runtime.threads import available_cores
-from tabonnx.schema import Schema
+from tabonnx.schema import FLOAT64, Schema
 
 if TYPE_CHECKING:
     from tabonnx.verification import Report
@@ -100,10 +100,11 @@ class Model(FrozenEstimator):
         """One of `methods`, by name."""
         layout = self.metadata.methods[method]
         table = table_for(self.metadata, data)
-        names = layout.all_tensors
-        tensors = dict(zip(names, self.plan.run(names, table)))
+        results = self.plan.run(layout.all_tensors, table)
+        if layout.is_float64_array and getattr(results[0], "dtype", None) is FLOAT64:
+            return results[0]
         try:
-            return restore(layout, tensors, table.index)
+            return restore(layout, dict(zip(layout.all_tensors, results)), table.index)
         except IndexError as error:
             raise ModelFileError(f"The model is damaged: a label is lacking ({error}).") from error
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from tabonnx.metadata import Layout, ResultType
 from tabonnx.runtime.plan import Coded
-from tabonnx.schema import FLOAT64, MISSING, MISSING_TEXT, TEXT, field_of_dtype
+from tabonnx.schema import MISSING, MISSING_TEXT, TEXT, field_of_dtype
 
 Tensor = np.ndarray | Coded
 
@@ -57,8 +57,6 @@ def _is_plain_matrix(parts: list[Tensor], types: list[ResultType]) -> bool:
 def _array(tensor: Tensor, dtype: str) -> np.ndarray:
     if isinstance(tensor, Coded):
         return _array(tensor.labels, dtype).take(tensor.codes)
-    if dtype == "float64" and tensor.dtype is FLOAT64:
-        return tensor
     wanted = np.dtype(dtype)
     if tensor.dtype == wanted and wanted.kind in "fb":
         return tensor

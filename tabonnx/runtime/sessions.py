@@ -36,6 +36,7 @@ class Session:
         options = ort.SessionOptions()
         options.intra_op_num_threads, options.inter_op_num_threads = threads, 1
         options.log_severity_level = 4
+        options.enable_mem_pattern = False  # it is planned anew, and kept, for each size of batch
         try:
             session = ort.InferenceSession(model, options, providers, enable_fallback=0)
         except Exception as error:  # onnxruntime's errors share no base class

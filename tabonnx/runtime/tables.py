@@ -91,7 +91,7 @@ class _Record(Table):
 
     def first_cells(self, names: Sequence[str]) -> list[Any]:
         try:
-            return [self._cells[name] for name in names]
+            return [*map(self._cells.__getitem__, names)]
         except KeyError:
             return super().first_cells(names)
 
@@ -112,6 +112,8 @@ def plain_cell(cell: Any) -> Any:
 
 def table_for(metadata: Metadata, data: Any) -> Table:
     """`data` with its columns named as the model knows them."""
+    if type(data) is dict and metadata.columns and _SCALARS.issuperset(map(type, data.values())):
+        return _Record(data)  # the commonest call of a service
     inputs = metadata.input_names
     table, named = as_table(data, inputs)
     if metadata.columns is None:
@@ -124,8 +126,6 @@ def table_for(metadata: Metadata, data: Any) -> Table:
 
 def as_table(data: Any, wanted: Sequence[str]) -> tuple[Table, bool]:
     """The table, and whether its columns have names of their own."""
-    if type(data) is dict:
-        return _from_mapping(data, wanted), True
     if isinstance(data, pd.DataFrame):
         table = Table(blocks.column_labels(data), data._get_column_array, len(data.index))
         table.frame, table.index = data, data.index
@@ -147,8 +147,6 @@ def as_table(data: Any, wanted: Sequence[str]) -> tuple[Table, bool]:
 
 
 def _from_mapping(data: dict[Any, Any], wanted: Sequence[str]) -> Table:
-    if _SCALARS.issuperset(map(type, data.values())):
-        return _Record(data)
     names, cells = list(data), list(data.values())
     needed = [cell for name, cell in data.items() if str(name) in wanted] or cells
     if not any(map(_is_column, needed)):

@@ -100,11 +100,11 @@ class _PackedLabels:
 def _first_words(text: pa.Array) -> np.ndarray:
     """The first eight bytes of each string, padded."""
     content, offsets = bytes_and_offsets(text)
-    size = offsets.item(-1)
+    size = offsets.item(-1) - offsets.item(0)
     lengths = offsets[1:] - offsets[:-1]
     width = int(lengths[0])
     if size == width * len(text) and (lengths == width).all():
         return np.ndarray(len(text), "<u8", content, strides=(width,)) | PADDING[min(width, 8)]
-    words = np.ndarray(size + 1, "<u8", content, strides=(1,))[offsets[:-1]]
+    words = np.ndarray(size + 1, "<u8", content, strides=(1,))[offsets[:-1] - offsets[0]]
     words |= PADDING.take(lengths, mode="clip")
     return words

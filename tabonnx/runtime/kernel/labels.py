@@ -61,9 +61,10 @@ def _find(
 ) -> None:
     slots, entries, padding = address(slot_table, 0), address(entry_table, 0), address(PADDING, 0)
     offsets, positions = address(offset_list, 0), address(position_list, 0)
+    origin = address(content, -offsets[0])
     other, last_slot = len(entry_table) - 1, len(slot_table) - 1
     for row in range(len(position_list)):
-        text, length = address(content, offsets[row]), offsets[row + 1] - offsets[row]
+        text, length = address(origin, offsets[row]), offsets[row + 1] - offsets[row]
         in_first = smaller(length, 8)
         first = _word(text, 0) | padding[in_first]
         second = _word(text, 8) | padding[smaller(length - in_first, 8)]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import category_encoders
+import numpy as np
 import skrub
 from feature_engine.encoding import RareLabelEncoder
 from feature_engine.outliers import Winsorizer
@@ -128,12 +130,20 @@ def _race(step: Any, original: Any, table: tables.Table, columns: Any, y: Any) -
     return worst_size(name, results)
 
 
+def _without_ties(table: tables.Table) -> tables.Table:
+    """KNNImputer's pick among equally near donors cannot be repeated, so such a row is refused."""
+    random = np.random.default_rng(0)
+    train, test = (rows[table.numbers] for rows in (table.train, table.test))
+    train, test = (rows + random.random(rows.shape) for rows in (train, test))
+    return replace(table, train=train, test=test)
+
+
 @workload
 def transformers() -> Iterator[Result]:
     diamonds, flights = tables.diamonds(), tables.flights()
     for steps, table, columns in (
         (TRANSFORMERS, diamonds, diamonds.numbers),
-        (IMPUTERS, flights, flights.numbers),
+        (IMPUTERS, _without_ties(flights), flights.numbers),
         (ENCODERS, flights, flights.texts),
     ):
         for step in steps:

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import onnx
 import pandas as pd
 
 from tabonnx.errors import ConversionError, ModelFileError
@@ -77,11 +78,11 @@ def convert(
         versions={name: version(name) for name in _LIBRARIES},
         **_as_estimator(model, wanted),
     )
-    checked = Model(proto, engine="onnxruntime")
+    checked = _for_checking(proto)
     report = check_conversion(checked, model, walk)
     if target is not None:
         proto = lower(proto, target)
-        checked = Model(proto, engine="onnxruntime")
+        checked = _for_checking(proto)
         report = check_target(checked, model, walk, target.tolerance)
     store_known_answers(proto, checked.plan, walk)
     converted = Model(proto)
@@ -145,6 +146,12 @@ def _as_estimator(model: Any, methods: Sequence[str]) -> dict[str, Any]:
         with suppress(AttributeError, ValueError, TypeError):
             facts["feature_names_out"] = [str(name) for name in model.get_feature_names_out()]
     return facts
+
+
+def _for_checking(proto: onnx.ModelProto) -> Model:
+    """On onnxruntime, unless loading its trees there would take most of a conversion's memory."""
+    model = Model(proto, engine="onnxruntime")
+    return Model(proto) if model.plan.has_huge_trees else model
 
 
 def _methods(model: Any, methods: Iterable[str] | str | None) -> Sequence[str]:

@@ -19,7 +19,7 @@ MISSING_INTEGER = int(np.iinfo(np.int64).min)
 
 FLOAT32, FLOAT64 = np.dtype("float32"), np.dtype("float64")
 INT64, BOOL, TEXT = np.dtype("int64"), np.dtype("bool"), np.dtype("object")
-INT32 = np.dtype("int32")  # only in files for a target that lacks int64
+INT32 = np.dtype("int32")  # an input only in files for a target that lacks int64
 TENSOR_DTYPES: dict[str, np.dtype] = {
     "float32": FLOAT32,
     "float64": FLOAT64,

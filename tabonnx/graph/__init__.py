@@ -29,6 +29,7 @@ from tabonnx.graph.functions import (
     unsqueeze,
 )
 from tabonnx.graph.interpolation import interp, leeway, searchsorted, take_along
+from tabonnx.graph.kd_notes import kd_leaves, kd_points, kd_search
 from tabonnx.graph.linear import linear
 from tabonnx.graph.lookups import index_of, indicator, substitute, take
 from tabonnx.graph.loops import arange, in_blocks, redo_rows, repeat

@@ -144,7 +144,7 @@ class _Writer:
             self.graph.MergeFrom(spliced(node.attributes["graph"], f"{name}/", inputs, outputs))
         else:
             self.position[node.key] = len(self.graph.node)
-            self.graph.node.append(node.to_proto(inputs, outputs))
+            node.write(self.graph.node.add(), inputs, outputs)
         if node.domain not in OPSETS:  # onnx cannot infer its type, and before 1.24 then crashes
             declared = helper.make_tensor_value_info(name, element_type(value.dtype), value.shape)
             self.graph.value_info.append(declared)

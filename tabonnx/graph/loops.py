@@ -65,26 +65,14 @@ def in_blocks(function: Callable[[Value], Sequence[Value]], X: Value, rows: int)
 
 
 def redo_rows(
-    chosen: Value,
-    results: Sequence[Value],
-    X: Value,
-    function: Callable[[Value], Sequence[Value]],
-    *,
-    never_empty: bool = False,
+    chosen: Value, results: Sequence[Value], X: Value, function: Callable[[Value], Sequence[Value]]
 ) -> list[Value]:
     """`results` with `function(X)` in the chosen rows, on which alone it is computed.
 
-    `never_empty` adds a spare row, for work on which onnxruntime 1.24 dies if there is none.
+    There may be none, which kills onnxruntime 1.24 in some operators; `in_blocks` spares them.
     """
     positions = reshape(op("NonZero", chosen), (None,))
-    rows = op("Gather", X, positions)
-    if never_empty:
-        padded = op("Pad", rows, [0, 0, 1, 0], shape=rows.shape)
-        redone: Sequence[Value] = [
-            op("Slice", v, [0], [-1], shape=v.shape) for v in function(padded)
-        ]
-    else:
-        redone = function(rows)
+    redone = function(op("Gather", X, positions))
     return [op("ScatterND", old, unsqueeze(positions, 1), new) for old, new in zip(results, redone)]
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from tabonnx.errors import ConversionError
 from tabonnx.graph import quirks
 from tabonnx.graph.forest import Forest
-from tabonnx.graph.functions import reduce_sum
+from tabonnx.graph.functions import reduce_sum, transpose
 from tabonnx.graph.lookups import take
 from tabonnx.graph.stacking import matrix
 from tabonnx.graph.values import ML, Ints, Value, exactly, op
-from tabonnx.schema import FLOAT64, INT64
+from tabonnx.schema import FLOAT64, INT32
 
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6
 MOST_SPLITS = 30_000_000
@@ -50,7 +50,7 @@ def apply_forest(forest: Forest, columns: Sequence[Value]) -> Value:
         raise ConversionError("trees with vector leaves must all add to the same outputs.")
     # An ONNX leaf holds one number, so each tree gives its leaf's row in a table.
     leaves = _tree_ensemble(forest, features, tree_of_leaf, np.arange(n_leaves), len(forest.roots))
-    return reduce_sum(take(forest.leaf_values, leaves.astype(INT64)))
+    return reduce_sum(op("Gather", forest.leaf_values, transpose(leaves.astype(INT32))), axis=0)
 
 
 def _splits_noise(forest: Forest, feature: int) -> bool:

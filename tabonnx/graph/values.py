@@ -50,8 +50,11 @@ class Node:
             digest.update(_bytes_of(attribute))
         return digest.digest()[:16]
 
-    def to_proto(self, inputs: Sequence[str], outputs: Sequence[str]) -> onnx.NodeProto:
-        proto = helper.make_node(self.op_type, inputs, outputs, outputs[0], domain=self.domain)
+    def write(self, proto: onnx.NodeProto, inputs: Sequence[str], outputs: Sequence[str]) -> None:
+        """In place, since a forest's node can be most of a model."""
+        proto.MergeFrom(
+            helper.make_node(self.op_type, inputs, outputs, outputs[0], domain=self.domain)
+        )
         for name, attribute in sorted(self.attributes.items()):
             if name == "doc_string":
                 proto.doc_string = attribute
@@ -64,7 +67,6 @@ class Node:
                 )
             else:
                 proto.attribute.append(helper.make_attribute(name, attribute))
-        return proto
 
 
 @dataclass(frozen=True, eq=False)
@@ -321,10 +323,12 @@ def _infer(node: Node) -> list[tuple[np.dtype, Shape | None]]:
         if value.array is not None and value.array.size <= 16
     }
     outputs = [f"out{i}" for i in range(node.n_outputs)]
+    proto = onnx.NodeProto()
+    node.write(proto, names, outputs)
     try:
         inferred = onnx.shape_inference.infer_node_outputs(
             onnx.defs.get_schema(node.op_type, OPSETS[node.domain], node.domain),
-            node.to_proto(names, outputs),
+            proto,
             types,
             shape_data,
             opset_imports=[helper.make_opsetid(*opset) for opset in OPSETS.items()],

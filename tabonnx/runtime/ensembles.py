@@ -149,9 +149,10 @@ def find_ensembles(index: GraphIndex, providers: Sequence[Any]) -> dict[str, Ens
     for node in index.nodes:
         if node.op_type == "TreeEnsemble" and _is_float64(node):
             found[node.output[0]] = Ensemble(index, node, node.output[0], None, providers)
-        elif node.op_type == "ReduceSum" and _sums_second_axis(index, node):
+        elif node.op_type == "ReduceSum" and _sums_first_axis(index, node):
             gather = index.producer(node.input[0], "Gather")
-            cast = gather and index.producer(gather.input[1], "Cast")
+            by_tree = gather and index.producer(gather.input[1], "Transpose")
+            cast = by_tree and index.producer(by_tree.input[0], "Cast")
             trees = cast and index.producer(cast.input[0], "TreeEnsemble")
             if gather and trees and _is_leaf_table(index, gather):
                 found[node.output[0]] = Ensemble(
@@ -165,9 +166,9 @@ def _is_float64(node: onnx.NodeProto) -> bool:
     return any(tensor.data_type == onnx.TensorProto.DOUBLE for tensor in splits)
 
 
-def _sums_second_axis(index: GraphIndex, node: onnx.NodeProto) -> bool:
+def _sums_first_axis(index: GraphIndex, node: onnx.NodeProto) -> bool:
     axes = index.constant(node.input[1]) if len(node.input) == 2 else None
-    return axes is not None and axes.tolist() == [1] and attributes(node) == {"keepdims": 0}
+    return axes is not None and axes.tolist() == [0] and attributes(node) == {"keepdims": 0}
 
 
 def _is_leaf_table(index: GraphIndex, gather: onnx.NodeProto) -> bool:

@@ -18,6 +18,7 @@ from tabonnx.runtime.ensembles import CompiledEnsemble, WalkedEnsemble, find_ens
 from tabonnx.runtime.feeds import find_feeds, find_per_label_feeds
 from tabonnx.runtime.front import Tensors
 from tabonnx.runtime.graph_index import GraphIndex
+from tabonnx.runtime.kd_trees import find_kd_searches
 from tabonnx.runtime.payback import Payback
 from tabonnx.runtime.program import Cuts, Program, Stage
 from tabonnx.runtime.screens import find_screens
@@ -72,14 +73,20 @@ class Plan:
         )
         self._ensembles = find_ensembles(self.index, providers)
         distinct = {id(ensemble.node): ensemble for ensemble in self._ensembles.values()}.values()
-        may_compile = providers == [CPU] or engine == "numba"
-        self._n_trees = may_compile * sum(ensemble.n_trees for ensemble in distinct)
+        self._searches = find_kd_searches(self.index)
+        # By kernels, on one row. They run on the processor, so "auto" leaves a device its work.
+        self._seconds_saved = (providers == [CPU] or engine == "numba") * (
+            sum(ensemble.n_trees for ensemble in distinct) * _SECONDS_SAVED_ON_A_TREE
+            + sum(search.seconds_saved_on_a_row for search in self._searches.values())
+        )
+        self._seconds_for_stages = 0.0 if self._searches else _SECONDS_FOR_STAGES
         stages: dict[str, Stage] = {**find_term_counters(self.index, providers, self._payback)}
         if sum(ensemble.n_splits for ensemble in distinct) > _MOST_SPLITS_TO_COPY:
             stages |= self._ensembles
-        huge = {n: e for n, e in self._ensembles.items() if e.is_huge and engine != "onnxruntime"}
-        stages |= {name: WalkedEnsemble(ensemble) for name, ensemble in huge.items()}
-        self.walks_trees = bool(huge)
+        huge = {name: WalkedEnsemble(e) for name, e in self._ensembles.items() if e.is_huge}
+        self.has_huge_trees = bool(huge)
+        if engine != "onnxruntime":
+            stages |= huge
         self._cuts = Cuts(
             self.index, metadata.inputs, providers, feeds, per_label, stages, self._payback
         )
@@ -87,8 +94,8 @@ class Plan:
 
     def run(self, outputs: Sequence[str], table: Table) -> list[np.ndarray | Coded]:
         """These graph outputs; an `InputError` for the first row that is rejected."""
-        kernel = self._n_trees > 0 and self._payback.use_kernel(
-            table.n_rows * self._n_trees * _SECONDS_SAVED_ON_A_TREE - _SECONDS_FOR_STAGES
+        kernel = self._seconds_saved > 0 and self._payback.use_kernel(
+            table.n_rows * self._seconds_saved - self._seconds_for_stages
         )
         key = (kernel, *outputs)
         request = self._requests.get(key) or self._requests.setdefault(
@@ -177,7 +184,7 @@ class Plan:
 
     @cached_property
     def _kernel_cuts(self) -> Cuts:
-        index, stages = self.index, dict(self._cuts.stages)
+        index, stages = self.index, {**self._cuts.stages, **self._searches}
         for name, ensemble in self._ensembles.items():
             sources = find_sources(index, ensemble.features) if ensemble.feature_major else None
             index = sources.index if sources else index

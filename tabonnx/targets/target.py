@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import onnx
 
 from tabonnx.errors import ConversionError
+from tabonnx.graph import kd_notes
 from tabonnx.graph.values import ML, OPSETS
 from tabonnx.metadata import Metadata
 from tabonnx.schema import Field
@@ -46,6 +47,9 @@ def lower(original: onnx.ModelProto, target: Target) -> onnx.ModelProto:
     proto.CopyFrom(original)
     del proto.graph.value_info[:]
     proto.graph.value_info.extend(v for v in original.graph.value_info if not v.doc_string)
+    for node in proto.graph.node:
+        if node.doc_string.startswith(kd_notes.FOUND):  # its kernel computes in float64
+            node.ClearField("doc_string")
     if target.float32:
         to_float32(proto)
     if target.ml_opset == 3:

@@ -244,3 +244,17 @@ def test_times_in_any_unit_zone_or_container(zone):
 def test_a_bad_time_is_named(cell, told):
     with pytest.raises(InputError, match=f"'when', row 0.*{told}"):
         time_model(None)[0].transform({"when": cell, "span": datetime.timedelta(1)})
+
+
+def test_frames_of_one_layout_and_other_dtypes_are_each_checked():
+    rows = pd.DataFrame({"a": [1.0, 2.0, 4.0], "b": [3.0, 1.0, 2.0]})
+    original = Ridge().fit(rows, [1, 2, 3])
+    model = tabonnx.convert(original, rows)
+    for frame in (rows, rows.astype("int64"), rows.astype("float32"), rows[["b", "a"]], rows):
+        np.testing.assert_allclose(model.predict(frame), original.predict(rows), rtol=1e-12)
+    with pytest.raises(tabonnx.InputError, match="cannot hold this integer"):
+        model.predict(rows.astype("int64") + 2**60)
+    with pytest.raises(tabonnx.InputError, match="takes a number"):
+        model.predict(pd.DataFrame({"a": ["x", "y"], "b": ["x", "y"]}, dtype=object))
+    with pytest.raises(tabonnx.InputError, match="more than one column"):
+        model.predict(rows[["a", "b", "a"]])

@@ -7,6 +7,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from support import LABELS, NUMBERS, assert_same, classes_of, parcels
+from tabonnx.runtime import ensembles
+from tabonnx.runtime.payback import Payback
 
 X, Y = parcels()
 TEST = parcels(200, seed=1)[0]
@@ -100,3 +102,19 @@ def test_native_categories_go_by_label(features):
     sample = GAPPY.astype(as_categories)
     model = ensemble.HistGradientBoostingRegressor(max_iter=20, categorical_features=features)
     assert_same(model.fit(sample, Y), sample, test)
+
+
+@pytest.mark.parametrize("labels", [None, ("a", "b", "c")])
+def test_a_huge_forest_is_walked_to_the_bits_that_onnxruntime_gives(monkeypatch, labels):
+    monkeypatch.setattr(ensembles, "_MOST_SPLITS_TO_LOAD", 10)
+    monkeypatch.setattr(ensembles, "_MOST_LANES", 1000)
+    monkeypatch.setattr(Payback, "use_kernel", lambda *_: False)
+    rows, amount = parcels(gaps=0.1)
+    kind = ensemble.RandomForestClassifier if labels else ensemble.RandomForestRegressor
+    original = kind(9, random_state=0).fit(
+        rows[NUMBERS], classes_of(amount, labels) if labels else amount
+    )
+    model = assert_same(original, rows[NUMBERS])
+    assert model.plan.has_huge_trees
+    for name, tensor in tabonnx.Model(model.proto, engine="onnxruntime").run(rows).items():
+        np.testing.assert_array_equal(model.run(rows)[name], tensor)

@@ -7,13 +7,19 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.metrics import pairwise_distances
-from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, RadiusNeighborsRegressor
+from sklearn.neighbors import (
+    KDTree,
+    KNeighborsClassifier,
+    KNeighborsRegressor,
+    RadiusNeighborsRegressor,
+)
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 import tabonnx
 from support import assert_same, run_bare
+from tabonnx.runtime.kd_trees import find_kd_searches
 
 
 @pytest.fixture(autouse=True)
@@ -140,3 +146,25 @@ def test_no_rows_and_gaps():
     assert run_bare(converted.proto, X[:0])["predict"].shape == (0,)
     with pytest.raises(tabonnx.InputError, match="missing"):
         converted.predict(np.array([[1.0, np.nan]]))
+
+
+@settings(max_examples=15)
+@given(st.integers(30, 900), st.integers(1, 12), st.integers(1, 20), st.sampled_from([1, 7, 30]))
+def test_the_kernel_picks_the_kd_trees_own_neighbours_among_ties(rows, width, k, leaf_size):
+    rng = np.random.default_rng(rows)
+    X, test = (rng.integers(0, 4, (count, width)) / 3 for count in (rows, 200))
+    original = KNeighborsRegressor(k, algorithm="kd_tree", leaf_size=leaf_size)
+    model = tabonnx.convert(original.fit(X, rng.normal(size=rows)), X)
+    (search,) = find_kd_searches(model.plan.index).values()
+    distances, indices = KDTree(X, leaf_size).query(test, k)
+    found = search.run(test)
+    np.testing.assert_array_equal(np.sqrt(found[:, :k]), distances)
+    np.testing.assert_array_equal(np.sort(found[:, k:]), np.sort(indices))
+
+
+def test_a_search_narrowed_to_float32_is_left_to_onnxruntime():
+    X = np.random.default_rng(0).normal(size=(100, 3)).astype(np.float32)
+    original = KNeighborsRegressor().fit(X, X.sum(axis=1))
+    proto = tabonnx.convert(original, X, target=tabonnx.Target(float32=True, tolerance=0.2)).proto
+    got = tabonnx.Model(proto, engine="numba").predict(X)
+    np.testing.assert_allclose(got, original.predict(X), atol=1e-5)

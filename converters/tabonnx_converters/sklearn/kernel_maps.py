@@ -67,7 +67,8 @@ def _fourier_features(model: Any, X: Frame) -> Value:
         angles = X.matrix @ model.random_weights_ - (-model.random_offset_)
     else:
         angles = pairwise.products(X, model.random_weights_.T, model.random_offset_)
-    return graph.cos(angles) * (2 / model.n_components) ** 0.5
+    # Random angles do not hit the roots, near which `graph.cos` takes pains.
+    return graph.apply("Cos", angles) * (2 / model.n_components) ** 0.5
 
 
 @converter(approximation.AdditiveChi2Sampler)

@@ -15,6 +15,7 @@ from tabonnx_converters.sklearn import pairwise
 from tabonnx_converters.sklearn.imputers import absent_cells, indicator_columns
 from tabonnx_converters.tensors import smallest
 
+_BLOCK_CELLS = 1 << 16
 _UNDECIDED = "the gap's nearest donors are tied or coincide with the row, so rounding would fill it"
 
 
@@ -30,7 +31,8 @@ def knn_imputer(imputer: KNNImputer, X: Frame) -> list[Value]:
     for j, (x, mask) in enumerate(zip(columns, masks)):
         if imputer._valid_mask[j]:
             donate = partial(_donated, imputer, fitted[~imputer._mask_fit_X[:, j]], j)
-            values, doubts = graph.redo_rows(mask, [x, mask], rows, donate, never_empty=True)
+            in_blocks = partial(graph.in_blocks, donate, rows=max(1, _BLOCK_CELLS // len(fitted)))
+            values, doubts = graph.redo_rows(mask, [x, mask], rows, in_blocks)
             values.finite, doubts.sources = True, x.sources
             filled.append(values)
             undecided.append(doubts)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.neighbors import KDTree
 
 from tabonnx import ConversionError, Frame, graph
 from tabonnx.graph import Value
@@ -39,22 +40,15 @@ def kneighbors(
     """
     index, k = Index.of(model), k or model.n_neighbors
     X, count = _validated(model, X), len(index.points)
-    rows, coded = X.matrix, coded_columns(X.values) if index.metric == "euclidean" else []
-    with_codes = graph.concat([rows, *(graph.matrix([c.code.astype(np.float64)]) for c in coded)])
+    coded = coded_columns(X.values) if index.metric == "euclidean" else []
     kinds = np.arange(count)
     if outcomes is not None:
         kinds = np.unique(np.asarray(outcomes), axis=0, return_inverse=True)[1].reshape(-1)
-    block = max(_FEWEST_BLOCK_ROWS, _BLOCK_BYTES // (4 * count + 64 * k * len(X)))
-    search = partial(_search, index, k, kinds if index.has_order else None, coded)
-    reduced, indices, doubt = graph.in_blocks(search, with_codes, block)
-    if index.has_order or index.metric == "euclidean":
-        again = partial(neighbour_ties.replay, index, k)
-        reduced, indices = graph.redo_rows(
-            graph.reshape(doubt, (None,)),
-            [reduced, indices],
-            rows,
-            lambda doubted: graph.in_blocks(again, doubted, max(1, _REPLAY_CELLS // count)),
-        )
+    search = partial(_search_all, index, k, kinds if index.has_order else None, coded)
+    if isinstance(index.tree, KDTree) and _is_screened(index, k) and not coded:
+        reduced, indices = graph.kd_search(search, X.matrix, k)
+    else:
+        reduced, indices = search(X.matrix)
     if index.expands and index.has_order and (index.points % 1).any():
         reduced = _with_own_rounding(index.points, reduced, indices)
     return _distances(index, reduced), indices
@@ -103,6 +97,29 @@ def _with_own_rounding(points: np.ndarray, squares: Value, indices: Value) -> Va
     return graph.where(squares <= graph.take(blur, indices), graph.take(own, indices), squares)
 
 
+def _is_screened(index: Index, k: int) -> bool:
+    return index.metric == "euclidean" and k + _SPARE_CANDIDATES < len(index.points)
+
+
+def _search_all(
+    index: Index, k: int, kinds: np.ndarray | None, coded: list[Coded], rows: Value
+) -> list[Value]:
+    """Reduced distances and indices."""
+    count, width = index.points.shape
+    with_codes = graph.concat([rows, *(graph.matrix([c.code.astype(np.float64)]) for c in coded)])
+    block = max(_FEWEST_BLOCK_ROWS, _BLOCK_BYTES // (4 * count + 64 * k * width))
+    *found, doubt = graph.in_blocks(partial(_search, index, k, kinds, coded), with_codes, block)
+    if not index.has_order and index.metric != "euclidean":
+        return found
+    again = partial(neighbour_ties.replay, index, k)
+    return graph.redo_rows(
+        graph.reshape(doubt, (None,)),
+        found,
+        rows,
+        lambda doubted: graph.in_blocks(again, doubted, max(1, _REPLAY_CELLS // count)),
+    )
+
+
 def _search(
     index: Index, k: int, kinds: np.ndarray | None, coded: list[Coded], block: Value
 ) -> list[Value]:
@@ -110,11 +127,11 @@ def _search(
     count, width = index.points.shape
     rows = take_columns(block, 0, width) if coded else block
     wanted = min(count, k + _SPARE_CANDIDATES)
-    if index.metric == "euclidean" and wanted < count:
+    if _is_screened(index, k):
         codes = graph.columns_of(block)[width:]
         inside = [replace(group, code=code.astype(np.int64)) for group, code in zip(coded, codes)]
         candidates, floor = screen(rows, inside, index.points, k, wanted)
-        steps = graph.take(index.points, candidates) - graph.unsqueeze(rows, 1)
+        steps = graph.kd_points(index.points, candidates) - graph.unsqueeze(rows, 1)
         squares = graph.op("ReduceSumSquare", steps, [2], keepdims=0)
         reduced, order = smallest(squares, wanted)
         indices = pick(candidates, order)

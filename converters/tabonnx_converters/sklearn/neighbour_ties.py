@@ -48,7 +48,7 @@ def _visiting_order(index: Index, X: Frame) -> Value:
         swapped = (pick(bounds, left) > pick(bounds, left + 1)).astype(np.int64)
         pair = [graph.unsqueeze(child, 2) for child in (left + swapped, left + 1 - swapped)]
         level = graph.reshape(graph.concat(pair, 2), (None, 2**depth))
-    return graph.reshape(graph.take(slots, level - inner), (None, slots.size))
+    return graph.reshape(graph.kd_leaves(slots, level - inner), (None, slots.size))
 
 
 def _node_bounds(index: Index, X: Frame) -> Value:

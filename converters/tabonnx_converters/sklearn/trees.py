@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,16 +22,17 @@ def read_trees(trees: Sequence[Any], values: Sequence[np.ndarray], targets: Any 
     def joined(attribute: str) -> np.ndarray:
         return np.concatenate([getattr(one, attribute) for one in trees])
 
-    return Forest.from_nodes(
+    forest = Forest.from_nodes(
         tree_sizes=[one.node_count for one in trees],
         feature=joined("feature"),
-        threshold=graph.float32_threshold(joined("threshold")),
+        threshold=joined("threshold"),
         missing_left=joined("missing_go_to_left"),
         left=joined("children_left"),
         right=joined("children_right"),
         values=np.concatenate(values),
         targets=targets,
     )
+    return replace(forest, threshold=graph.float32_threshold(forest.threshold))
 
 
 def takes_gaps(member: Any) -> bool:

@@ -47,6 +47,14 @@ def instruction(definition: Callable[..., Any]) -> Callable[..., Any]:
     return intrinsic(definition)
 
 
+def repeated(builder: Any, scalar: Any, count: int) -> Any:
+    """Inside an instruction, a vector with this value in every lane."""
+    first = builder.insert_element(
+        ir.VectorType(scalar.type, count)(None), scalar, cgutils.int32_t(0)
+    )
+    return builder.shuffle_vector(first, first, ir.VectorType(cgutils.int32_t, count)(None))
+
+
 @instruction
 def address(_: Any, memory: Any, index: Any) -> Any:
     """The `Pointer` to element `index` of a C-contiguous array, or that far past a `Pointer`."""

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-from tabonnx.runtime.kernel.jit import CACHE_LINE, instruction
+from tabonnx.runtime.kernel.jit import CACHE_LINE, instruction, repeated
 
 MASK_BYTES = 64
 BLOCK_ROWS = 8 * MASK_BYTES
@@ -50,18 +50,18 @@ def _vector_at(builder: Any, memory: Any, index: Any, vector: Any) -> Any:
     return builder.bitcast(builder.gep(memory, [index]), vector.as_pointer())
 
 
-def _repeated(vector: Any, value: int) -> Any:
+def _filled(vector: Any, value: int) -> Any:
     return vector([value] * vector.count)
 
 
 @instruction
 def no_rows(_: Any) -> Any:
-    return _mask(), lambda *_: _repeated(_MASK, 0)
+    return _mask(), lambda *_: _filled(_MASK, 0)
 
 
 @instruction
 def all_rows(_: Any) -> Any:
-    return _mask(), lambda *_: _repeated(_MASK, -1)
+    return _mask(), lambda *_: _filled(_MASK, -1)
 
 
 @instruction
@@ -109,12 +109,12 @@ def store_numbers(_: Any, numbers: Any, memory: Any, places: Any) -> Any:
             return builder.not_(builder.load(address, align=_SLICE_BYTES))
 
         for start in range(0, MASK_BYTES, _SLICE_BYTES):
-            results = [_repeated(as_numbers, 0)] * 8
+            results = [_filled(as_numbers, 0)] * 8
             for low_bit in range(0, n_bits, 8):
                 eight_planes = [read(low_bit + bit, start) for bit in range(8)]
                 for part, digits in enumerate(_transpose_bits(builder, eight_planes)):
                     widened = builder.zext(builder.bitcast(digits, as_bytes), as_numbers)
-                    shifted = builder.shl(widened, _repeated(as_numbers, low_bit))
+                    shifted = builder.shl(widened, _filled(as_numbers, low_bit))
                     results[part] = builder.or_(results[part], shifted)
             for part, result in enumerate(results):
                 first_row = _INDEX(part * MASK_BYTES + start)
@@ -130,10 +130,7 @@ def store_planes(_: Any, planes: Any, numbers: Any, low_bit: Any) -> Any:
     as_numbers = ir.VectorType(ir.IntType(numbers.dtype.bitwidth), _SLICE_BYTES)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        shift = builder.trunc(args[2], as_numbers.element)
-        shifts = builder.insert_element(_repeated(as_numbers, 0), shift, _INDEX(0))
-        first_lane = _repeated(ir.VectorType(ir.IntType(32), _SLICE_BYTES), 0)
-        shifts = builder.shuffle_vector(shifts, shifts, first_lane)
+        shifts = repeated(builder, builder.trunc(args[2], as_numbers.element), _SLICE_BYTES)
 
         def digits(first_row: int) -> Any:
             address = _vector_at(builder, args[1], _INDEX(first_row), as_numbers)
@@ -153,8 +150,8 @@ def _transpose_bits(builder: Any, vectors: list[Any]) -> list[Any]:
     """In every byte, bit `j` of vector `i` becomes bit `i` of vector `j`."""
     vectors = list(vectors)
     for distance, pattern in (4, 0x0F), (2, 0x33), (1, 0x55):
-        shift = _repeated(_SLICE, distance)
-        low_bits = _repeated(_SLICE, pattern * 0x0101010101010101)
+        shift = _filled(_SLICE, distance)
+        low_bits = _filled(_SLICE, pattern * 0x0101010101010101)
         for low in (index for index in range(8) if not index & distance):
             high = low + distance
             differences = builder.xor(builder.lshr(vectors[low], shift), vectors[high])

@@ -64,13 +64,13 @@ class Skl2onnx:
         return lambda: self.run(feed)
 
 
-def those_that_work(**builders: Callable[[], Call]) -> dict[str, Call]:
+def those_that_work(*trial: Any, **builders: Callable[[], Any]) -> dict[str, Any]:
     """A peer that is not installed, or cannot convert the model, is left out and named."""
     calls = {}
     for name, build in builders.items():
         try:
             calls[name] = build()
-            calls[name]()
+            calls[name](*trial)
         except Exception as error:
             calls.pop(name, None)
             print(f"<!-- without {name}: {type(error).__name__}: {str(error)[:80]!r} -->")

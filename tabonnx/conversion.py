@@ -151,7 +151,7 @@ def _as_estimator(model: Any, methods: Sequence[str]) -> dict[str, Any]:
 def _for_checking(proto: onnx.ModelProto) -> Model:
     """On onnxruntime, unless loading its trees there would take most of a conversion's memory."""
     model = Model(proto, engine="onnxruntime")
-    return Model(proto) if model.plan.has_huge_trees else model
+    return Model(proto) if model.plan.engines.has_huge_trees else model
 
 
 def _methods(model: Any, methods: Iterable[str] | str | None) -> Sequence[str]:

@@ -78,7 +78,7 @@ def _onnxmltools(library: str, model: Any, rows: np.ndarray) -> Call:
     return partial(onnxmltools_runner(library, model, rows.shape[1]), rows.astype(np.float32))
 
 
-def _pylignum(library: str, model: Any, rows: np.ndarray, folder: Path) -> Call:
+def pylignum_runner(library: str, model: Any, folder: Path) -> Callable[[Any], Any]:
     import lignum
 
     path = str(folder / f"model.{_SUFFIXES[library]}")
@@ -86,7 +86,7 @@ def _pylignum(library: str, model: Any, rows: np.ndarray, folder: Path) -> Call:
     engine = lignum.load(path)
     if library != "CatBoost":  # which it does not compile
         engine.compile(library=str(folder / "model.so"))
-    return partial(engine.predict, rows, n_jobs=1)
+    return partial(engine.predict, n_jobs=1)
 
 
 def _onedal(library: str, model: Any, rows: np.ndarray) -> Call:
@@ -112,7 +112,7 @@ def _race(library: str, target: float, table: tables.Table, n_classes: int = 2) 
     with TemporaryDirectory() as folder:
         peers = those_that_work(
             onnxmltools=partial(_onnxmltools, library, model, rows),
-            pylignum=partial(_pylignum, library, model, rows, Path(folder)),
+            pylignum=lambda: partial(pylignum_runner(library, model, Path(folder)), rows),
             oneDAL=partial(_onedal, library, model, rows),
         )
         return race(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -33,9 +34,18 @@ def neighbours() -> Iterator[Result]:
     yield from _races(name, KNeighborsClassifier(), "predict_proba", 5_000)
 
 
-def _races(name: str, last: Any, method: str, fitted: int | None) -> Iterator[Result]:
+@workload
+def neighbours_in_a_kd_tree() -> Iterator[Result]:
+    name = "5 nearest of 10,000 rows, numbers only"
+    yield from _races(name, KNeighborsClassifier(), "predict_proba", 10_000, texts=False)
+
+
+def _races(
+    name: str, last: Any, method: str, fitted: int | None, *, texts: bool = True
+) -> Iterator[Result]:
     """The encoded table is dense, which is the faster way for scikit-learn."""
     for table in (tables.flights(), tables.diamonds()):
+        table = table if texts else replace(table, train=table.train[table.numbers])
         original, rows = encoded(table, last, fitted, sparse_threshold=0), table.test
         theirs = partial(getattr(original, method), rows)
         ours = partial(getattr(converted(original, table.train), method), rows)

@@ -109,7 +109,7 @@ OTHERS = [
     covariance.EllipticEnvelope(),
     ensemble.IsolationForest(),
     neighbors.LocalOutlierFactor(novelty=True),
-    neighbors.KernelDensity(),
+    neighbors.KernelDensity(bandwidth=2, kernel="exponential"),
 ]
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cache, partial
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -72,20 +74,28 @@ def _sizes(name: str, original: Any, table: tables.Table, method: str = "predict
     ours = getattr(converted(original, table.train), method)
     ours(table.test[:20_000])  # a service that has run for a while has loaded the kernel
 
-    @cache
-    def exported() -> Callable[[pd.DataFrame], Any]:
-        if library := boosters.library_of(original):
+    library = boosters.library_of(original)
+
+    def onnxruntime() -> Callable[[pd.DataFrame], Any]:
+        if library:
             run = boosters.onnxmltools_runner(library, original, table.train.shape[1])
             return lambda rows: run(rows.to_numpy(np.float32))
         peer = Skl2onnx(original, table.train, by_column=bool(table.texts))
         return lambda rows: peer.run(peer.feed(rows))
 
     results = {}
-    for size in SIZES:
-        rows = table.test[:size].copy()
-        theirs = partial(getattr(original, method), rows)
-        peers = those_that_work(onnxruntime=lambda rows=rows: partial(exported(), rows))
-        results[size] = race(name, 1, partial(ours, rows), {"original": theirs, **peers}, theirs())
+    with TemporaryDirectory() as folder:
+        builders = {"onnxmltools" if library else "skl2onnx": onnxruntime}
+        if library:
+            builders["pylignum"] = partial(
+                boosters.pylignum_runner, library, original, Path(folder)
+            )
+        runners = {"original": getattr(original, method)}
+        runners |= those_that_work(table.test[:10], **builders)
+        for size in SIZES:
+            rows = table.test[:size].copy()
+            peers = {peer: partial(run, rows) for peer, run in runners.items()}
+            results[size] = race(name, 1, partial(ours, rows), peers, peers["original"]())
     return worst_size(f"Small batches, {name}", results)
 
 

@@ -53,7 +53,7 @@ class FloatReader:
         self._fields = fields
         self._recipe = _Recipe((), [], [], None)
 
-    def read(self, frame: pd.DataFrame, labels: list[Any]) -> np.ndarray | None:
+    def read(self, frame: pd.DataFrame, labels: Sequence[Any]) -> np.ndarray | None:
         """`[fields, N]`, or None if some column is absent or needs a closer look."""
         manager, recipe = frame._mgr, self._recipe
         layout = labels, manager.blknos.tobytes(), manager.blklocs.tobytes()

@@ -13,8 +13,6 @@ from tabonnx.graph import kd_notes
 from tabonnx.runtime.graph_index import GraphIndex, array_of
 from tabonnx.schema import FLOAT64
 
-_SECONDS_SAVED_ON_A_ROW, _SECONDS_SAVED_ON_A_POINT = 3e-6, 0.5e-9
-
 
 class KdSearch:
     """From `features`, `[N, d]`, to `output`: `k` squared distances, then `k` indices."""
@@ -32,8 +30,7 @@ class KdSearch:
         self.features = index.nodes[index.position[rows]].input[0]
         tables = dict(_noted_tables(nodes))
         self._points, self._leaves = tables[kd_notes.POINTS], tables[kd_notes.LEAVES]
-        n_points = self._points.dims[0]
-        self.seconds_saved_on_a_row = _SECONDS_SAVED_ON_A_ROW + n_points * _SECONDS_SAVED_ON_A_POINT
+        self.n_points = self._points.dims[0]
 
     def prepare(self) -> None:
         _ = self._kernel

@@ -14,11 +14,12 @@ from tabonnx import display
 from tabonnx.errors import DeviceError, MethodError, ModelFileError
 from tabonnx.metadata import Metadata, steps_table
 from tabonnx.runtime.devices import Device, providers_for
+from tabonnx.runtime.engines import check_settings
 from tabonnx.runtime.estimator import FrozenEstimator
 from tabonnx.runtime.files import PathLike, joined_model, read_model, split_model, write_model
 from tabonnx.runtime.foreign import Foreign
 from tabonnx.runtime.known_answers import check_known_answers
-from tabonnx.runtime.plan import Coded, Plan, check_settings
+from tabonnx.runtime.plan import Coded, Plan
 from tabonnx.runtime.results import restore
 from tabonnx.runtime.sessions import working_providers
 from tabonnx.runtime.tables import table_for

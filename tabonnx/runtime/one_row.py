@@ -32,7 +32,12 @@ class OneRow:
             for x in lookups
         ]
         self._feeds = [
-            (name, type(feed), feed.dtype, [*zip(map(places.get, parts_of(feed)), _fills(feed))])
+            (
+                name,
+                type(feed),
+                feed.dtype,
+                [*zip(map(places.__getitem__, parts_of(feed)), _fills(feed))],
+            )
             for name, feed in feeds.items()
         ]
 

@@ -1,4 +1,4 @@
-"""Runs a converted graph over a table: on which engine, and why a row is rejected."""
+"""Runs a converted graph over a table: the outputs asked for, or why a row is rejected."""
 
 from __future__ import annotations
 
@@ -10,29 +10,16 @@ from typing import Any
 import numpy as np
 import onnx
 
-from tabonnx.errors import InputError, ModelFileError, TabonnxError
+from tabonnx.errors import InputError, ModelFileError
 from tabonnx.metadata import Metadata, Rule
 from tabonnx.runtime.chunks import Chunks
-from tabonnx.runtime.devices import CPU
-from tabonnx.runtime.ensembles import CompiledEnsemble, WalkedEnsemble, find_ensembles
-from tabonnx.runtime.feeds import find_feeds, find_per_label_feeds
+from tabonnx.runtime.engines import Engines
 from tabonnx.runtime.front import Tensors
 from tabonnx.runtime.graph_index import GraphIndex
-from tabonnx.runtime.kd_trees import find_kd_searches
-from tabonnx.runtime.payback import Payback
-from tabonnx.runtime.program import Cuts, Program, Stage
+from tabonnx.runtime.program import Cuts, Program
 from tabonnx.runtime.screens import find_screens
 from tabonnx.runtime.tables import Table
-from tabonnx.runtime.tabulated import find_sources
-from tabonnx.runtime.term_counts import find_term_counters
 from tabonnx.schema import TEXT, Schema
-
-ENGINES = ("auto", "onnxruntime", "numba")
-
-# What the kernel saves on one row in one tree, and what its extra stages cost a call.
-_SECONDS_SAVED_ON_A_TREE, _SECONDS_FOR_STAGES = 30e-9, 18e-6
-# Larger ensembles get one session that all methods share, not a copy in each method's.
-_MOST_SPLITS_TO_COPY = 50_000
 
 
 @dataclass(frozen=True)
@@ -65,41 +52,18 @@ class Plan:
         self.metadata = metadata
         self.threads = threads
         self.index = GraphIndex(proto)
-        self._payback = Payback(engine)
-        feeds, per_label = find_feeds(self.index, metadata.inputs), find_per_label_feeds(self.index)
-        rejection = metadata.rejection
-        self._screens = (
-            find_screens(self.index, rejection.rejected, per_label | feeds) if rejection else []
-        )
-        self._ensembles = find_ensembles(self.index, providers)
-        distinct = {id(ensemble.node): ensemble for ensemble in self._ensembles.values()}.values()
-        self._searches = find_kd_searches(self.index)
-        # By kernels, on one row. They run on the processor, so "auto" leaves a device its work.
-        self._seconds_saved = (providers == [CPU] or engine == "numba") * (
-            sum(ensemble.n_trees for ensemble in distinct) * _SECONDS_SAVED_ON_A_TREE
-            + sum(search.seconds_saved_on_a_row for search in self._searches.values())
-        )
-        self._seconds_for_stages = 0.0 if self._searches else _SECONDS_FOR_STAGES
-        stages: dict[str, Stage] = {**find_term_counters(self.index, providers, self._payback)}
-        if sum(ensemble.n_splits for ensemble in distinct) > _MOST_SPLITS_TO_COPY:
-            stages |= self._ensembles
-        huge = {name: WalkedEnsemble(e) for name, e in self._ensembles.items() if e.is_huge}
-        self.has_huge_trees = bool(huge)
-        if engine != "onnxruntime":
-            stages |= huge
-        self._cuts = Cuts(
-            self.index, metadata.inputs, providers, feeds, per_label, stages, self._payback
-        )
+        self.engines = Engines(self.index, metadata.inputs, providers, engine)
+        self._cuts = cuts = self.engines.without_kernels
+        feeds, rejection = {**cuts.per_label, **cuts.feeds}, metadata.rejection
+        self._screens = find_screens(self.index, rejection.rejected, feeds) if rejection else []
         self._requests: dict[Any, _Request] = {}
 
     def run(self, outputs: Sequence[str], table: Table) -> list[np.ndarray | Coded]:
         """These graph outputs; an `InputError` for the first row that is rejected."""
-        kernel = self._seconds_saved > 0 and self._payback.use_kernel(
-            table.n_rows * self._seconds_saved - self._seconds_for_stages
-        )
+        kernel = self.engines.use_kernels(table.n_rows)
         key = (kernel, *outputs)
         request = self._requests.get(key) or self._requests.setdefault(
-            key, self._request(outputs, self._kernel_cuts if kernel else self._cuts)
+            key, self._request(outputs, self.engines.with_kernels if kernel else self._cuts)
         )
         program, wanted = request.chunks.program, request.tensors
 
@@ -182,16 +146,6 @@ class Plan:
         assert self.metadata.rejection is not None
         return self._chunks(self._cuts, [self.metadata.rejection.rejected])
 
-    @cached_property
-    def _kernel_cuts(self) -> Cuts:
-        index, stages = self.index, {**self._cuts.stages, **self._searches}
-        for name, ensemble in self._ensembles.items():
-            sources = find_sources(index, ensemble.features) if ensemble.feature_major else None
-            index = sources.index if sources else index
-            stages[name] = CompiledEnsemble(ensemble, sources)
-        feeds = find_feeds(index, self.metadata.inputs)
-        return replace(self._cuts, index=index, feeds=feeds, stages=stages)
-
     def _chunks(self, cuts: Cuts, tensors: Sequence[str]) -> Chunks:
         return Chunks(Program(cuts, tensors), self.metadata, self.threads)
 
@@ -213,13 +167,6 @@ class Plan:
             if table is not None and table.dtype == TEXT and table.ndim == 1:
                 return node.input[1], table
         return tensor, None
-
-
-def check_settings(threads: int | None, engine: str) -> None:
-    if engine not in ENGINES:
-        raise TabonnxError(f"Unknown engine {engine!r}. Use one of {', '.join(ENGINES)}.")
-    if threads is not None and (not isinstance(threads, int) or threads < 1):
-        raise TabonnxError(f"threads must be None or a whole number from 1, not {threads!r}.")
 
 
 def _no_rows(port: onnx.TypeProto.Tensor) -> np.ndarray:

@@ -41,9 +41,14 @@ class Tabulated(NamedTuple):
 class Sources:
     """A matrix, and for each feature of some trees its row there or how to look it up."""
 
-    index: GraphIndex  # which can also make `matrix`
     matrix: str
+    nodes: list[onnx.NodeProto]  # which make the matrix, with these constants
+    constants: dict[str, np.ndarray]
     features: list[int | Tabulated]
+
+    @property
+    def n_tables(self) -> int:
+        return sum(isinstance(feature, Tabulated) for feature in self.features)
 
 
 class _Digit(NamedTuple):
@@ -94,7 +99,7 @@ def find_sources(index: GraphIndex, features: str) -> Sources | None:
         return None
     matrix = index.unused_name(f"{features}/sources")
     nodes.append(helper.make_node("Concat", blocks, [matrix], axis=0))
-    return Sources(index.extended(nodes, {axis: np.zeros(1, INT64)}), matrix, found)
+    return Sources(matrix, nodes, {axis: np.zeros(1, INT64)}, found)
 
 
 def _blocks(index: GraphIndex, matrix: str) -> list[str]:

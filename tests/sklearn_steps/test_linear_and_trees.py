@@ -6,6 +6,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+import tabonnx
 from support import LABELS, NUMBERS, assert_same, classes_of, parcels
 from tabonnx.runtime import ensembles
 from tabonnx.runtime.payback import Payback
@@ -115,6 +116,6 @@ def test_a_huge_forest_is_walked_to_the_bits_that_onnxruntime_gives(monkeypatch,
         rows[NUMBERS], classes_of(amount, labels) if labels else amount
     )
     model = assert_same(original, rows[NUMBERS])
-    assert model.plan.has_huge_trees
+    assert model.plan.engines.has_huge_trees
     for name, tensor in tabonnx.Model(model.proto, engine="onnxruntime").run(rows).items():
         np.testing.assert_array_equal(model.run(rows)[name], tensor)

@@ -41,9 +41,19 @@ _mask = _MaskType()
 
 
 def empty_masks(count: int) -> np.ndarray:
-    """Bytes for `count` masks, none of which straddles more cache lines than it must."""
-    memory = np.empty(count * MASK_BYTES + CACHE_LINE, np.uint8)
-    return memory[-memory.ctypes.data % CACHE_LINE :]
+    """Enough bytes for `count` masks from `first_mask` on."""
+    return np.empty(count * MASK_BYTES + CACHE_LINE, np.uint8)
+
+
+@instruction
+def first_mask(_: Any, memory: Any) -> Any:
+    """The first `Pointer` from this one on at which a cache line starts."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        place = builder.ptrtoint(args[0], _INDEX)
+        return builder.gep(args[0], [builder.and_(builder.neg(place), _INDEX(CACHE_LINE - 1))])
+
+    return memory(memory), emit
 
 
 def _vector_at(builder: Any, memory: Any, index: Any, vector: Any) -> Any:

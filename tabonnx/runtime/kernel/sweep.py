@@ -25,6 +25,7 @@ from tabonnx.runtime.kernel.masks import (
     all_rows,
     choose,
     empty_masks,
+    first_mask,
     load,
     no_rows,
     store,
@@ -111,7 +112,7 @@ def _sweep(
     memory: np.ndarray,
     numbers: np.ndarray,
 ) -> None:
-    masks, reached = address(memory, 0), address(numbers, 0)
+    masks, reached = first_mask(address(memory, 0)), address(numbers, 0)
     beyond, step_offsets = address(masks, program.beyond), address(program.step_offsets, 0)
     store(beyond, 0, all_rows())
     for first_row in range(0, len(scores), BLOCK_ROWS):

@@ -1,6 +1,6 @@
 """Follows rows down trees, many at a time and without branching on the answers.
 
-A lane is one row in one tree. All lanes take a few steps, those at a leaf stepping in place, and
+A lane is one row in one tree. All lanes take some steps, those at a leaf stepping in place, and
 then the finished ones are dropped. Lanes are independent, so their cache misses overlap.
 """
 
@@ -45,6 +45,11 @@ class Walk:
     def __init__(self, plan: Plan) -> None:
         layout, conditions = plan.layout, plan.conditions
         self._binning, self._leaves, self._roots = plan.binning, plan.leaves, layout.roots
+        depths = layout.depth[layout.reference < 0]
+        deepest = int(depths.max(initial=0))
+        # Where most leaves are at the bottom, no lane is worth dropping on the way.
+        are_full = depths.sum() >= (deepest - 1.5) * len(depths)
+        self._first_steps = deepest if are_full else _STEPS_PER_ROUND
         has_set = conditions.has_several_runs
         self._nodes = _write_nodes(layout, conditions, has_set)
         self._sets = _write_sets(conditions, has_set) if has_set.any() else None
@@ -58,7 +63,14 @@ class Walk:
         stride = min(len(scores), _LANES + _PADDING)
         tile = np.empty((n_blocks, self._n_columns, stride), self._nodes.dtype)
         lanes = np.empty((4, _LANES), np.uint32)  # node, row, slot of the result, result
-        tables = self._nodes, self._roots, self._sets, self._binning, self._leaves
+        tables = (
+            self._nodes,
+            self._roots,
+            self._first_steps,
+            self._sets,
+            self._binning,
+            self._leaves,
+        )
         _walk(*tables, X, scores, tile, lanes)
 
 
@@ -102,6 +114,7 @@ def _write_sets(conditions: Conditions, has_set: np.ndarray) -> _BinSets:
 def _walk(
     nodes: np.ndarray,
     roots: np.ndarray,
+    first_steps: int,
     sets: _BinSets | None,
     binning: Binning,
     leaves: Leaves,
@@ -118,10 +131,10 @@ def _walk(
         tree = np.int64(0)  # a literal would have the helpers compiled a second time
         while tree < len(roots):
             n_trees = group_size(leaves, tree, _LANES // (stop - start))
-            bins = address(tile, 0)
+            bins, starts = address(tile, 0), address(roots, tree)
             for row in range(start, stop, _LANES):
                 n_rows = smaller(_LANES, stop - row)
-                _descend(nodes, address(roots, tree), n_trees, sets, bins, stride, n_rows, lanes)
+                _descend(nodes, starts, n_trees, first_steps, sets, bins, stride, n_rows, lanes)
                 add_leaves(leaves, tree, n_trees, reached, n_rows, scores, row, n_rows)
                 bins = address(bins, n_columns * stride)
             tree += n_trees
@@ -147,6 +160,7 @@ def _descend(
     nodes: np.ndarray,
     roots: Pointer,
     n_trees: int,
+    first_steps: int,
     sets: _BinSets | None,
     bins: Pointer,
     stride: int,
@@ -164,9 +178,9 @@ def _descend(
             slot[n_active] = n_active
             n_active += 1
 
-    field = nodes.dtype.type
+    field, n_steps = nodes.dtype.type, first_steps
     while n_active:
-        for _ in range(_STEPS_PER_ROUND):
+        for _ in range(n_steps):
             for lane in range(n_active):
                 node = address(nodes, _N_FIELDS * np.int64(position[lane]))
                 row_bin = bins[node[_COLUMN] * stride + lane_row[lane]]
@@ -183,4 +197,4 @@ def _descend(
             reached[own_slot] = node[_START]
             position[n_kept], lane_row[n_kept], slot[n_kept] = at, lane_row[lane], own_slot
             n_kept += node[_JUMP] != 0
-        n_active = n_kept
+        n_active, n_steps = n_kept, _STEPS_PER_ROUND

@@ -1,20 +1,21 @@
-"""Reading a few rows straight from the blocks in which pandas keeps a frame.
+"""Reading straight from the blocks in which pandas keeps a frame.
 
-Its public accessors build a Series for each column, which costs more than scoring those rows.
+Its public accessors build a Series for each column, which costs more than scoring a few rows.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import accumulate
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tabonnx.schema import FLOAT32, FLOAT64, INT64, Field
+from tabonnx.schema import BOOL, FLOAT32, FLOAT64, INT32, INT64, Field
 
-_MOST_COPIED_FOR_ONE_NEEDED = 4
+# By NumPy's code, the dtypes that need no check. An integer in a float's place does need one.
+_FLOATS = {FLOAT64.char, FLOAT32.char}
+_NUMBERS = _FLOATS | {INT64.char, INT32.char, BOOL.char}
 
 
 def column_labels(frame: pd.DataFrame) -> list[Any]:
@@ -41,52 +42,44 @@ def first_row(frame: pd.DataFrame) -> list[Any]:
 
 class _Recipe(NamedTuple):
     layout: tuple[Any, ...]
-    blocks: list[int]
-    dtypes: list[Any]
-    rows: np.ndarray | None  # of the fields, among the rows of those blocks
+    dtypes: dict[int, str]  # by block
+    runs: list[tuple[int, slice]]  # a block, and its rows; none if the frame will not do
 
 
 class FloatReader:
-    """Reads float64 fields as one matrix, and remembers how for frames that are laid out alike."""
+    """Finds float64 fields in a frame, and remembers how for frames that are laid out alike."""
 
     def __init__(self, fields: Sequence[Field]) -> None:
         self._fields = fields
-        self._recipe = _Recipe((), [], [], None)
+        self._recipe = _Recipe((), {}, [])
 
-    def read(self, frame: pd.DataFrame, labels: Sequence[Any]) -> np.ndarray | None:
-        """`[fields, N]`, or None if some column is absent or needs a closer look."""
+    def read(self, frame: pd.DataFrame, labels: Sequence[Any]) -> list[np.ndarray]:
+        """Views that make `[fields, N]` if joined; none if a column is absent or needs checks."""
         manager, recipe = frame._mgr, self._recipe
+        blocks = manager.blocks
         layout = labels, manager.blknos.tobytes(), manager.blklocs.tobytes()
-        if layout == recipe.layout:
-            blocks = [manager.blocks[number].values for number in recipe.blocks]
-        if layout != recipe.layout or _dtypes(blocks) != recipe.dtypes:
+        if layout != recipe.layout or recipe.dtypes != _dtypes(blocks, recipe.dtypes):
             self._recipe = recipe = self._work_out(manager, layout)
-            blocks = [manager.blocks[number].values for number in recipe.blocks]
-        if recipe.rows is None:
-            return None
-        return np.concatenate(blocks, dtype=FLOAT64).take(recipe.rows, 0)
+        return [blocks[number].values[rows] for number, rows in recipe.runs]
 
     def _work_out(self, manager: Any, layout: tuple[Any, ...]) -> _Recipe:
         positions = {label: i for i, label in enumerate(layout[0]) if type(label) is str}
         if len(positions) < len(layout[0]) or any(f.name not in positions for f in self._fields):
-            return _Recipe(layout, [], [], None)
+            return _Recipe(layout, {}, [])
         wanted = [positions[field.name] for field in self._fields]
-        homes = manager.blknos[wanted].tolist()
-        blocks = {number: manager.blocks[number].values for number in homes}
-        dtypes = dict(zip(blocks, _dtypes(list(blocks.values()))))
-        starts = list(accumulate(map(len, blocks.values()), initial=0))
-        rows = None
-        plain = all(_needs_no_check(dtypes[home], f) for home, f in zip(homes, self._fields))
-        if plain and starts[-1] <= _MOST_COPIED_FOR_ONE_NEEDED * len(wanted):
-            start_of = dict(zip(blocks, starts))
-            rows = manager.blklocs[wanted] + [start_of[home] for home in homes]
-        return _Recipe(layout, list(blocks), list(dtypes.values()), rows)
+        homes, rows = manager.blknos[wanted].tolist(), manager.blklocs[wanted].tolist()
+        dtypes = _dtypes(manager.blocks, homes)
+        runs: list[tuple[int, slice]] = []
+        for field, home, row in zip(self._fields, homes, rows):
+            if dtypes[home] not in (_FLOATS if field.kind == "float" else _NUMBERS):
+                return _Recipe(layout, dtypes, [])
+            goes_on = runs and runs[-1][0] == home and runs[-1][1].stop == row
+            runs.append((home, slice(runs.pop()[1].start if goes_on else row, row + 1)))
+        return _Recipe(layout, dtypes, runs)
 
 
-def _dtypes(blocks: list[Any]) -> list[str]:
-    return [values.dtype.char if type(values) is np.ndarray else "" for values in blocks]
-
-
-def _needs_no_check(dtype: str, field: Field) -> bool:
-    is_float = dtype in (FLOAT64.char, FLOAT32.char)
-    return is_float or (dtype != "" and dtype in (INT64.char, "i", "?") and field.kind != "float")
+def _dtypes(blocks: Sequence[Any], numbers: Iterable[int]) -> dict[int, str]:
+    return {
+        number: values.dtype.char if type(values := blocks[number].values) is np.ndarray else ""
+        for number in numbers
+    }

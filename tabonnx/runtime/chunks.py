@@ -19,7 +19,7 @@ from tabonnx.runtime.threads import spread
 Score = Callable[[Tensors, slice], list[np.ndarray]]
 
 _FEWEST_ROWS, _MOST_ROWS = 16, 16_384
-_MOST_BYTES = 16 << 20
+_MOST_BYTES, _MOST_INPUT_BYTES = 16 << 20, 5 << 20  # the inputs are gone through several times
 # A hidden layer or a kernel is many times as wide as its table, and is fastest in the cache.
 _WIDENING, _CACHED_BYTES = 6, 2 << 20
 # Threads wait for the GIL between calls into NumPy and onnxruntime, so each call must be long.
@@ -36,7 +36,8 @@ class Chunks:
         cells = sum(field.width or 1 for field in metadata.inputs)
         widens = not program.has_trees_or_terms and metadata.row_bytes > _WIDENING * 8 * cells
         room = _CACHED_BYTES if widens else _MOST_BYTES
-        self._rows = min(max(room // max(metadata.row_bytes, 1), _FEWEST_ROWS), _MOST_ROWS)
+        fitting = min(room // max(metadata.row_bytes, 1), _MOST_INPUT_BYTES // (8 * cells))
+        self._rows = min(max(fitting, _FEWEST_ROWS), _MOST_ROWS)
         self._rows_for_a_thread = min(self._rows, _FEWEST_ROWS_FOR_A_THREAD)
         self._rows_on_threads = self._rows
         if self._rows == _MOST_ROWS:

@@ -19,9 +19,6 @@ from tabonnx.runtime.text import Text, as_text
 from tabonnx.runtime.vocabulary import Vocabulary
 from tabonnx.schema import FLOAT64, INT64, TEXT, Field
 
-_MOST_ROWS_READ_BY_BLOCK = 2_000
-_FLOATS = object()  # among the columns, the key of a matrix of all plain float64 fields
-
 Columns = dict[Any, Any]
 Tensors = dict[str, np.ndarray]
 # Makes the named tensors from some rows of one text column.
@@ -68,30 +65,25 @@ class Front:
             results[vocabulary.find(lookup.labels)] = lookup.results[:-1]
             self.results[lookup] = results
 
-        floats = [field for field in self.fields if field.dtype == FLOAT64 and not field.width]
-        self._floats = FloatReader(floats) if floats else None
-        row_of: dict[Any, int] = {field: row for row, field in enumerate(floats)}
-        self._others = [field for field in self.fields if field not in row_of]
-        # Among those floats: the rows that make a whole stack, and those that are read singly.
-        self._stack_rows: dict[str, np.ndarray] = {}
-        self._single_rows: dict[str, int] = {}
-        for name, feed in feeds.items():
-            rows = [row_of[part] for part in parts_of(feed) if part in row_of]
-            if isinstance(feed, Stack) and len(rows) == len(feed.parts):
-                self._stack_rows[name] = np.array(rows)
-            else:
-                self._single_rows.update({floats[row].name: row for row in rows})
+        self._readers = {
+            feed: FloatReader(fields)
+            for feed in feeds.values()
+            if isinstance(feed, Stack) and feed.dtype == FLOAT64
+            if (fields := [part for part in feed.parts if isinstance(part, Field)]) == feed.parts
+        }
+        apart = {p for feed in feeds.values() if feed not in self._readers for p in parts_of(feed)}
+        stacked = {part for stack in self._readers for part in stack.parts} - apart
+        self._unstacked = [field for field in self.fields if field not in stacked]
 
     def read(self, table: Table, most_labels: int, each: Callable[..., Any] = map) -> Columns:
         """The checked columns. `each` is `map`, or its like on several threads."""
         fields, columns = self.fields, Columns()
-        is_small_frame = table.frame is not None and table.n_rows <= _MOST_ROWS_READ_BY_BLOCK
-        if self._floats and is_small_frame:
-            floats = self._floats.read(table.frame, table.labels)
-            if floats is not None:
-                fields, columns[_FLOATS] = self._others, floats
-                columns.update({name: floats[row] for name, row in self._single_rows.items()})
-        columns.update(each(lambda field: (field.name, _read(table, field)), fields))
+        if table.frame is not None:
+            runs = {s: r.read(table.frame, table.labels) for s, r in self._readers.items()}
+            if all(runs.values()):
+                fields, columns = self._unstacked, runs
+        if fields:
+            columns.update(each(lambda field: (field.name, _read(table, field)), fields))
         for name, work in self.label_work.items():
             if distinct := columns[name].distinct():
                 labels, places = distinct
@@ -116,7 +108,7 @@ class Front:
             column = columns[part.name]
             return column[rows] if isinstance(column, np.ndarray) else column.strings(rows)
 
-        tensors = {}
+        tensors: Tensors = {}
         padded = self.paired and count % 2 == 1
         for name, feed in self.feeds.items():
             if isinstance(feed, RowCount):
@@ -124,8 +116,8 @@ class Front:
                 continue
             axis = 0
             if isinstance(feed, Stack):
-                if _FLOATS in columns and name in self._stack_rows:
-                    tensor = columns[_FLOATS][:, rows].take(self._stack_rows[name], 0)
+                if runs := columns.get(feed):
+                    tensor = np.concatenate([run[:, rows] for run in runs], dtype=FLOAT64)
                 else:
                     tensor = np.array([*map(cells, feed.parts)], feed.dtype)
                 axis, tensor = 1, _filled(tensor, feed)

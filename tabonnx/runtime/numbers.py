@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import infer_dtype
 
 from tabonnx.errors import InputError
 from tabonnx.runtime.tables import plain_cell
 from tabonnx.schema import BOOL, FLOAT64, INT64, MISSING, MISSING_INTEGER, Field
 
-_PLAIN_NUMBERS = {float, int, bool, type(None)}
+_PLAIN_NUMBERS = {"floating", "integer", "mixed-integer-float", "integer-na", "boolean"}
 _NOT_A_BOOL = "the model takes true or false here."
 
 
@@ -109,9 +110,10 @@ def _raise_at(bad: np.ndarray, column: Any, field: Field, reason: str) -> None:
 
 
 def _from_objects(cells: Any, field: Field) -> np.ndarray:
-    if len(cells) and _PLAIN_NUMBERS.issuperset(map(type, cells)):
-        with suppress(OverflowError):
-            floats = np.array(cells, FLOAT64)
+    cells = np.fromiter(cells, object, len(cells)) if isinstance(cells, list) else cells
+    if cells.dtype == object and infer_dtype(cells) in _PLAIN_NUMBERS:
+        with suppress(OverflowError, TypeError):  # a huge integer; pd.NA
+            floats = cells.astype(FLOAT64)
             if not (np.abs(floats) > (2**24 if field.tensor == "float32" else 2**52)).any():
                 return _checked(floats, field)
     numbers = [as_number(cell, field, row) for row, cell in enumerate(cells)]

@@ -182,10 +182,10 @@ def _from_records(records: Sequence[Any], wanted: Sequence[str]) -> Table:
         raise InputError(f"a record must be a dict, not {type(records[row]).__name__}.", row=row)
     keys = list(records[0] if records else wanted)
 
-    def fetch(position: int) -> list[Any]:
+    def fetch(position: int) -> np.ndarray:
         key = keys[position]
         try:
-            return list(map(itemgetter(key), records))
+            return np.fromiter(map(itemgetter(key), records), object, len(records))
         except KeyError:
             row = [key in record for record in records].index(False)
             reason = "the record has no such key; a gap is written as None."

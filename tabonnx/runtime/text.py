@@ -69,8 +69,9 @@ def _strings(text: Any) -> np.ndarray:
 
 def as_text(column: Any, name: str) -> Text:
     if isinstance(column, pd.Categorical):
-        if len(column) > _FEW and column.categories.inferred_type == "string":
-            return Text(as_text(column.categories.array, name).labels, column.codes)
+        labels = column.categories
+        if len(labels) <= max(_FEW, 4 * len(column)) and labels.inferred_type == "string":
+            return Text(as_text(labels.array, name).labels, column.codes)
         column = np.asarray(column, TEXT)
     elif isinstance(column, pd.arrays.ArrowExtensionArray):
         column = column.__arrow_array__()

@@ -162,8 +162,8 @@ def load(
     """Open a model file. No code from the file is run, and the test rows in it are checked.
 
     `device` is "cpu", "cuda", "cuda:1" or a list of onnxruntime providers. `threads` defaults to
-    the available cores. `engine` is "onnxruntime" for sessions only,
-    "numba" for the tree kernel wherever it applies, or "auto" to choose by the amount of work.
+    the available cores. `engine` is "onnxruntime" for sessions only, "numba" for kernels wherever
+    they apply, or "auto" to choose by the amount of work.
     """
     check_settings(threads, engine)
     providers_for(device)

@@ -24,7 +24,7 @@ ENGINES = ("auto", "onnxruntime", "numba")
 # Larger ensembles get one session that all methods share, not a copy in each method's.
 _MOST_SPLITS_TO_COPY = 50_000
 # Roughly the seconds that a kernel saves in each call. Cutting a session in two costs a little.
-_ON_A_CUT, _ON_A_WALK, _ON_A_SEARCH, _ON_A_TABLE = -18e-6, 500e-6, 100e-6, 2e-6
+_ON_A_CUT, _ON_A_WALK, _ON_A_SEARCH, _ON_A_TABLE = -10e-6, 500e-6, 100e-6, 2e-6
 # And on each row.
 _ON_A_TREE, _ON_A_POINT = 30e-9, 1e-9
 

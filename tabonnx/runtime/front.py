@@ -117,7 +117,8 @@ class Front:
             axis = 0
             if isinstance(feed, Stack):
                 if runs := columns.get(feed):
-                    tensor = np.concatenate([run[:, rows] for run in runs], dtype=FLOAT64)
+                    runs = runs if count == runs[0].shape[1] else [run[:, rows] for run in runs]
+                    tensor = np.concatenate(runs, dtype=FLOAT64)
                 else:
                     tensor = np.array([*map(cells, feed.parts)], feed.dtype)
                 axis, tensor = 1, _filled(tensor, feed)

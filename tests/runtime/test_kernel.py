@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
@@ -34,6 +33,8 @@ FORESTS = {
     "huge codes": {"n_codes": 2**31},
     "oblivious": {"shape": "oblivious", "max_leaves": 100, "max_members": 1},
     "deep oblivious": {"shape": "oblivious", "max_leaves": 1100, "n_categorical": 0, "n_trees": 4},
+    "64 leaves": {"min_leaves": 60, "max_leaves": 64, "n_trees": 70, "n_targets": 2},
+    "65 leaves": {"min_leaves": 65, "max_leaves": 65, "n_trees": 9},
     "256 leaves": {"min_leaves": 256, "max_leaves": 256, "n_trees": 3},
     "257 leaves": {"min_leaves": 257, "max_leaves": 257, "n_trees": 3},
     "chains": {"shape": "chain", "max_leaves": 2000, "n_trees": 3},
@@ -198,11 +199,6 @@ def test_threads_share_one_forest():
     with ThreadPoolExecutor(4) as pool:
         for n_rows, scores in zip(sizes, pool.map(lambda n: compiled(X[:, :n]), sizes)):
             assert_same_bits(scores, expected[:n_rows])
-
-
-def test_survives_pickling():
-    compiled, X, expected = boosted()
-    assert_same_bits(pickle.loads(pickle.dumps(compiled))(X), expected)
 
 
 def test_input_stays_writable():

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
-from numba import njit, types
+from numba import njit, typeof, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
@@ -34,6 +34,23 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     with contextlib.suppress(RuntimeError):  # no folder is writable
         compiled.enable_caching()
     return compiled
+
+
+class Bound:
+    """A kernel with its tables, for arrays that are of the same types and layouts in every call.
+
+    Numba would work out the types each time, which takes as long as scoring a few rows.
+    """
+
+    def __init__(self, compiled: Any, *tables: Any) -> None:
+        self._compiled = compiled
+        self._tables = tables
+        self._entry: Any = None
+
+    def __call__(self, *arrays: Any) -> None:
+        if self._entry is None:
+            self._entry = self._compiled.compile(tuple(map(typeof, (*self._tables, *arrays))))
+        self._entry(*self._tables, *arrays)
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,6 +10,7 @@ from tabonnx.graph.forest import Forest
 from tabonnx.runtime.kernel.jit import Pointer, address, helper
 from tabonnx.runtime.kernel.layout import Layout
 from tabonnx.runtime.kernel.ragged import offsets_of
+from tabonnx.runtime.kernel.small_trees import PICKED_ROWS, TREE_WORDS, add_picked, cut_into_words
 from tabonnx.runtime.kernel.sums import SUM_ROWS, add_pair, add_values, load_sums, store_sums
 
 
@@ -17,6 +18,7 @@ class Leaves(NamedTuple):
     values: np.ndarray  # [leaves, width], tree by tree and from left to right
     offsets: np.ndarray  # for each tree
     targets: np.ndarray
+    words: np.ndarray  # the values again, if the trees are small
 
 
 def arrange_leaves(forest: Forest, layout: Layout) -> Leaves:
@@ -25,7 +27,7 @@ def arrange_leaves(forest: Forest, layout: Layout) -> Leaves:
     order = np.empty(len(nodes), np.int64)
     order[offsets[layout.tree[nodes]] + layout.first_leaf[nodes]] = ~layout.reference[nodes]
     values = np.ascontiguousarray(forest.leaf_values.take(order, axis=0), np.float64)
-    return Leaves(values, offsets, layout.targets.astype(np.int64))
+    return Leaves(values, offsets, layout.targets.astype(np.int64), cut_into_words(values, offsets))
 
 
 @helper
@@ -65,8 +67,12 @@ def add_leaves(
                         totals[row * step] += parts[numbers[row] * width]
         return
 
+    n_picked = n_rows - n_rows % PICKED_ROWS if len(leaves.words) else 0
+    for row in range(0, n_picked, PICKED_ROWS):
+        words, numbers = address(leaves.words, first_tree * TREE_WORDS), address(reached, row)
+        add_picked(address(score, row * step), step, words, n_trees, numbers, stride)
     first_leftover = n_rows - n_rows % SUM_ROWS
-    for row in range(0, first_leftover, SUM_ROWS):
+    for row in range(n_picked, first_leftover, SUM_ROWS):
         sums = load_sums(address(score, row * step), step)
         for tree in range(n_trees):
             numbers = address(reached, tree * stride + row)

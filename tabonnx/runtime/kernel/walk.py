@@ -12,7 +12,7 @@ import numpy as np
 
 from tabonnx.runtime.kernel.binning import Binning, find_bins
 from tabonnx.runtime.kernel.conditions import Conditions
-from tabonnx.runtime.kernel.jit import Pointer, address, helper, kernel, smaller
+from tabonnx.runtime.kernel.jit import Bound, Pointer, address, helper, kernel, smaller
 from tabonnx.runtime.kernel.layout import Layout
 from tabonnx.runtime.kernel.leaves import Leaves, add_leaves, group_size
 from tabonnx.runtime.kernel.plan import Plan
@@ -44,34 +44,27 @@ class Walk:
 
     def __init__(self, plan: Plan) -> None:
         layout, conditions = plan.layout, plan.conditions
-        self._binning, self._leaves, self._roots = plan.binning, plan.leaves, layout.roots
         depths = layout.depth[layout.reference < 0]
         deepest = int(depths.max(initial=0))
         # Where most leaves are at the bottom, no lane is worth dropping on the way.
         are_full = depths.sum() >= (deepest - 1.5) * len(depths)
-        self._first_steps = deepest if are_full else _STEPS_PER_ROUND
+        first_steps = deepest if are_full else _STEPS_PER_ROUND
         has_set = conditions.has_several_runs
-        self._nodes = _write_nodes(layout, conditions, has_set)
-        self._sets = _write_sets(conditions, has_set) if has_set.any() else None
+        nodes = _write_nodes(layout, conditions, has_set)
+        sets = _write_sets(conditions, has_set) if has_set.any() else None
+        self._walk = Bound(_walk, nodes, layout.roots, first_steps, sets, plan.binning, plan.leaves)
+        self._bin_type = nodes.dtype
         # Even with no column, a leaf reads the first.
         self._n_columns = max(len(plan.binning.grids), 1)
-        block_bytes = self._n_columns * _LANES * self._nodes.itemsize
+        block_bytes = self._n_columns * _LANES * nodes.itemsize
         self._tile_blocks = min(max(_TILE_BYTES // block_bytes, 1), _MOST_TILE_BLOCKS)
 
     def add_scores(self, X: np.ndarray, scores: np.ndarray) -> None:
         n_blocks = min(-(-len(scores) // _LANES), self._tile_blocks)
         stride = min(len(scores), _LANES + _PADDING)
-        tile = np.empty((n_blocks, self._n_columns, stride), self._nodes.dtype)
+        tile = np.empty((n_blocks, self._n_columns, stride), self._bin_type)
         lanes = np.empty((4, _LANES), np.uint32)  # node, row, slot of the result, result
-        tables = (
-            self._nodes,
-            self._roots,
-            self._first_steps,
-            self._sets,
-            self._binning,
-            self._leaves,
-        )
-        _walk(*tables, X, scores, tile, lanes)
+        self._walk(X, scores, tile, lanes)
 
 
 def _write_nodes(layout: Layout, conditions: Conditions, has_set: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ _MOST_BYTES, _MOST_INPUT_BYTES = 16 << 20, 5 << 20  # the inputs are gone throug
 # A hidden layer or a kernel is many times as wide as its table, and is fastest in the cache.
 _WIDENING, _CACHED_BYTES = 6, 2 << 20
 # Threads wait for the GIL between calls into NumPy and onnxruntime, so each call must be long.
-_FEWEST_ROWS_FOR_A_THREAD, _FEWEST_FOR_LIGHT_WORK, _MOST_ROWS_FOR_A_THREAD = 6_000, 40_000, 65_536
+_FEWEST_ROWS_FOR_A_THREAD, _FEWEST_FOR_LIGHT_WORK, _MOST_ROWS_FOR_A_THREAD = 6_000, 20_000, 25_000
 _FIRST_ROW = slice(0, 1)
 
 

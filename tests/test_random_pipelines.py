@@ -160,7 +160,9 @@ def test_draws_that_are_hard(seed):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("seed", "told"), [(2607, "last digits"), (2154, "sample shows none")])
+@pytest.mark.parametrize(
+    ("seed", "told"), [(2607, "last digits"), (3202, "last digits"), (2154, "sample shows none")]
+)
 def test_draws_that_must_be_refused(seed, told):
     assert told in outcome(seed)
 

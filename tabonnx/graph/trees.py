@@ -36,7 +36,7 @@ def apply_forest(forest: Forest, columns: Sequence[Value]) -> Value:
             "some rows down the wrong branch of a tree. Write a converter for that step."
         )
     forest = replace(forest, feature=renumbered.astype(np.int32))
-    if any(x.inexact and _splits_noise(forest, j) for j, x in enumerate(features)):
+    if any(x.inexact and _splits_noise(forest, j, x.single) for j, x in enumerate(features)):
         raise ConversionError(
             "its trees split a computed feature whose values differ only in their last digits, "
             "which no other implementation repeats. Drop or round that feature."
@@ -53,11 +53,18 @@ def apply_forest(forest: Forest, columns: Sequence[Value]) -> Value:
     return reduce_sum(op("Gather", forest.leaf_values, transpose(leaves.astype(INT32))), axis=0)
 
 
-def _splits_noise(forest: Forest, feature: int) -> bool:
+def _splits_noise(forest: Forest, feature: int, single: bool) -> bool:
     thresholds = np.unique(forest.threshold[forest.feature == feature])
     thresholds = thresholds[np.isfinite(thresholds)]
-    gaps = np.diff(thresholds) / np.maximum(np.abs(thresholds[1:]), 1)
-    return len(gaps) > 0 and bool(np.quantile(gaps, 0.8) < 1e-14)
+    if _are_crowded(thresholds, 1e-14, 1):
+        return True
+    # Thinned, as any large forest has thresholds that are a few float32 steps apart.
+    return single and _are_crowded(thresholds[:: len(thresholds) // 256 + 1], 5e-6, 1e-30)
+
+
+def _are_crowded(thresholds: np.ndarray, least_gap: float, least_size: float) -> bool:
+    gaps = np.diff(thresholds) / np.maximum(np.abs(thresholds[1:]), least_size)
+    return len(gaps) > 0 and bool(np.quantile(gaps, 0.8) < least_gap)
 
 
 def _test_codes(forest: Forest, columns: list[Value]) -> tuple[Forest, list[Value]]:

@@ -69,7 +69,15 @@ def test_a_last_bit_before_a_tree_is_caught_at_its_thresholds():
     rows = X[["price"]]
     step = step_with(lambda X: X, lambda X: X * (1 + 2**-52))
     steps = Pipeline([("mine", step), ("tree", DecisionTreeRegressor())]).fit(rows, Y)
-    with pytest.raises(tabonnx.VerificationError, match="step 'mine'"):
+    with pytest.raises(tabonnx.VerificationError, match=r"step 'mine'.*magnifies that.$"):
+        tabonnx.convert(steps, rows)
+
+
+def test_a_last_bit_in_float32_is_refused_with_the_remedy():
+    rows = X[["price"]].astype("float32")
+    step = step_with(lambda X: X, lambda X: X * (1 + 2**-23))
+    steps = Pipeline([("mine", step), ("tree", DecisionTreeRegressor())]).fit(rows, Y)
+    with pytest.raises(tabonnx.VerificationError, match=r"step 'mine'.*cast its input to float64"):
         tabonnx.convert(steps, rows)
 
 

@@ -25,10 +25,7 @@ from tabonnx.verification.report import Report
 # Rows in a batch, and cells in its widest step: these bound the cost whatever the sample's size.
 _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 100, 2_000, 2_000_000
 _TARGET_TOLERANCE = 1e-4
-_MIXES_ROWS = (
-    "Its answer for a row depends on the other rows of the batch. "
-    "Compute what it needs from them in `fit`."
-)
+
 
 
 def check_conversion(model: Model, original: Any, walk: Walk) -> Report:
@@ -131,8 +128,7 @@ def _report(parity: Parity, data: Any, errors: pd.Series, walk: Walk | None) -> 
     model, problem, step = parity.model, parity.problem, parity.rejecting_step
     if problem and walk and not step:
         if wrong := first_wrong_step(walk, parity.batch, parity.position, parity.tolerance):
-            step = str(wrong[0])
-            problem = f"{problem} {_MIXES_ROWS}" if wrong[1] else problem
+            step, problem = str(wrong[0]), f"{problem} {wrong[1]}".rstrip()
         elif changed := first_changed_step(walk, model.metadata.steps):
             step = str(changed)
     large = errors[errors > parity.tolerance]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 from tabonnx.comparison import compare
@@ -13,15 +14,22 @@ from tabonnx.metadata import Step
 from tabonnx.registry.originals import call_original
 from tabonnx.registry.walk import Visit, Walk
 
+_MIXES_ROWS = (
+    "Its answer for a row depends on the other rows of the batch. "
+    "Compute what it needs from them in `fit`."
+)
+_LAST_DIGITS = "This step differs only in its last digits, and a later one magnifies that."
+_IN_FLOAT32 = " It computes in float32: cast its input to float64, and fit again."
+
 
 def first_wrong_step(
     walk: Walk, batch: Any, position: int, tolerance: float
-) -> tuple[Step, bool] | None:
-    """The innermost step whose graph disagrees with it, and whether that is because it mixes rows.
+) -> tuple[Step, str] | None:
+    """The innermost step whose graph disagrees with it, and the cause if one is known.
 
     Each step is given what the graph computes for its input, so earlier steps do not count.
     """
-    slightly_off: dict[Step, float] = {}
+    slightly_off: list[tuple[float, Visit]] = []
     for visit in walk.visits:
         try:
             is_first = visit.given is walk.source.frame
@@ -32,16 +40,20 @@ def first_wrong_step(
             want = call_original(visit.model, visit.step.method, given)
             got = evaluate(visit.result, walk.source, batch)
         except Exception:
-            return visit.step, False
+            return visit.step, ""
         comparison = compare(got, want, tolerance)
         if comparison.differs.any():
+            if _mixes_rows(visit, given, want, position, tolerance):
+                return visit.step, _MIXES_ROWS
             # A step that is off by less than the tolerance can still tip a later one over.
-            inner = [s for s in slightly_off if s.path.startswith(visit.step.path)]
-            if inner and not _mixes_rows(visit, given, want, position, tolerance):
-                return max(inner, key=slightly_off.__getitem__), False
-            return visit.step, _mixes_rows(visit, given, want, position, tolerance)
+            inner = [off for off in slightly_off if off[1].step.path.startswith(visit.step.path)]
+            if not inner:
+                return visit.step, ""
+            _, worst = max(inner, key=itemgetter(0))
+            single = any(column.value.single for frame in worst.frames[1:] for column in frame)
+            return worst.step, _LAST_DIGITS + _IN_FLOAT32 * single
         if comparison.errors[position] > 0:
-            slightly_off[visit.step] = comparison.errors[position]
+            slightly_off.append((comparison.errors[position], visit))
     return None
 
 

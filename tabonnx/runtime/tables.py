@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -182,8 +183,17 @@ def _from_records(records: Sequence[Any], wanted: Sequence[str]) -> Table:
         raise InputError(f"a record must be a dict, not {type(records[row]).__name__}.", row=row)
     keys = list(records[0] if records else wanted)
 
+    together: dict[Any, np.ndarray] = {}
+    if len(needed := [*set(wanted).intersection(keys)]) > 1:
+        # One visit to each record, as they do not stay in the cache. A lacking key is named below.
+        with suppress(KeyError):
+            cells = chain.from_iterable(map(itemgetter(*needed), records))
+            rows = np.fromiter(cells, object, len(records) * len(needed)).reshape(-1, len(needed))
+            together = dict(zip(needed, rows.T))
+
     def fetch(position: int) -> np.ndarray:
-        key = keys[position]
+        if (key := keys[position]) in together:
+            return together[key]
         try:
             return np.fromiter(map(itemgetter(key), records), object, len(records))
         except KeyError:

@@ -27,7 +27,6 @@ _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 100, 2_000, 2_000_000
 _TARGET_TOLERANCE = 1e-4
 
 
-
 def check_conversion(model: Model, original: Any, walk: Walk) -> Report:
     """Raises `VerificationError` unless the model agrees on the sample and on probe rows."""
     report = _compare(model, original, walk, None)

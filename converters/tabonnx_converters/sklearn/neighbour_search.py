@@ -23,8 +23,8 @@ from tabonnx_converters.sklearn.neighbour_screening import Coded, coded_columns,
 from tabonnx_converters.tensors import pick, smallest, take_columns
 from tabonnx_converters.validation import reject_negative
 
-_SPARE_CANDIDATES = 5
-_BLOCK_BYTES = 1 << 20
+_SPARE_CANDIDATES = 3
+_BLOCK_BYTES = 2 << 20
 _FEWEST_BLOCK_ROWS = 16
 _REPLAY_CELLS = 1 << 19
 _CHUNK = 256  # rows that scikit-learn multiplies at a time

@@ -40,7 +40,7 @@ def table() -> str:
         only_refused = all(_mixes_rows(owner, rule) for rule in rules)
         if only_refused or member.startswith("_") or owner == "deferred":
             continue
-        if member in ("[]", "[] =", "()", "reduce") and "." in owner:  # as in `loc[]`
+        if member in ("[]", "[] =", "()", "outer", "reduce") and "." in owner:  # as in `loc[]`
             owner, _, accessor = owner.rpartition(".")
             member = f"{accessor}{'.' * member.isalpha()}{member}"
         groups[_OWNERS.get(owner, f"`{owner}`")].add(member)

@@ -13,6 +13,7 @@ from tabonnx.frame.source import rows_of
 from tabonnx.metadata import Step
 from tabonnx.registry.originals import call_original
 from tabonnx.registry.walk import Visit, Walk
+from tabonnx.schema import FLOAT32
 
 _MIXES_ROWS = (
     "Its answer for a row depends on the other rows of the batch. "
@@ -50,7 +51,7 @@ def first_wrong_step(
             if not inner:
                 return visit.step, ""
             _, worst = max(inner, key=itemgetter(0))
-            single = any(column.value.single for frame in worst.frames[1:] for column in frame)
+            single = any(column.dtype == FLOAT32 for frame in worst.frames[1:] for column in frame)
             return worst.step, _LAST_DIGITS + _IN_FLOAT32 * single
         if comparison.errors[position] > 0:
             slightly_off.append((comparison.errors[position], visit))

@@ -98,4 +98,4 @@ def verdict(
         lines = [f"Different answers on {differing:,} of {compared}.", problem]
     if step:
         lines.append(f"First step that diverges: {step}.")
-    return [*lines, f"Worst relative error: {worst_error:.1e} (allowed: {tolerance:.0e})."]
+    return [*lines, f"Worst relative error: {worst_error:.2g} (allowed: {tolerance:.0e})."]

@@ -67,6 +67,10 @@ MIXING = [
     lambda d: d.assign(n=[x if i < 10**6 else 0 for i, x in enumerate(d.price)]),
     lambda d: d.assign(n=[r.price for i, (_, r) in enumerate(d.iterrows()) if i != 10**6]),
     lambda d: StandardScaler().fit_transform(d[["price"]]),
+    lambda d: np.outer(d.price, d.price),
+    lambda d: np.einsum("ij->j", d[["price"]].values),
+    lambda d: np.einsum("i,j->ij", d.price.values, d.price.values),
+    lambda d: d.assign(gaps=d[["price", "weight"]].isna().sum().sum() > 0),
 ]
 UNSUPPORTED = [
     lambda d: d.depot.apply(lambda x: hashlib.md5(repr(x).encode()).digest()[0]),

@@ -1,5 +1,6 @@
 import pytest
 
+import more_feature_functions  # noqa: F401
 from feature_functions import STYLES, trips
 from support import assert_same
 

@@ -238,3 +238,17 @@ def test_a_text_beside_dates_is_a_date_in_their_zone(feature, zone):
 def test_rejected_rows(feature, cells, reason):
     with pytest.raises(tabonnx.InputError, match=reason):
         tabonnx.convert(feature, SAMPLE).transform(SAMPLE.assign(**cells))
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Kolkata"])
+@pytest.mark.parametrize(
+    "feature",
+    [
+        lambda df: df.when.dt.time.between(datetime.time(0, 30), datetime.time(5)),
+        lambda df: df.when.dt.time.isin([datetime.time(12), "05:00:00"]),
+        lambda df: df.when.apply(lambda when: when.time() >= datetime.time(12)),
+    ],
+)
+def test_times_of_day_compare(feature, zone):
+    rows = ROWS.assign(when=ROWS.when.dt.tz_localize(zone)).dropna(subset="when")
+    assert_same(feature, rows.head(1), rows)

@@ -95,6 +95,12 @@ def compare_to_batch(left: Any, right: Any, *, call: Call) -> Any:
         test = getattr(operator, name)
         counts = left.prefix == "count" or getattr(left, "how", "") == "sum"
         if counts and (right == 0 or (right == 1 and name in ("lt", "ge"))):
+            # One count for each column: `any` or `all` may follow.
+            if isinstance(left, Summary) and len(left.parts) > 1:
+                if test(1, right) > test(0, right):
+                    return Summary("any", left.parts, left.kept)
+                if test(1, right) < test(0, right):
+                    return Summary("all", [~part for part in left.parts], left.kept)
             return test(
                 int(decide(left) if isinstance(left, Summary) else _has_rows(left.kept)), right
             )

@@ -57,7 +57,10 @@ def data_frame(
     call: Call,
     copy: Any = None,
 ) -> Any:
+    is_list = isinstance(data, list)
     data = {k: gathered(v) for k, v in data.items()} if isinstance(data, dict) else gathered(data)
+    if is_list and isinstance(data, Data) and data.is_frame and isinstance(index, Extent):
+        data = data_like(data.example.set_axis(index.example), data.columns, data, index)
     _require_rows(index, data)
     real = call.run((examples(data), examples(index), columns, dtype), {})
     if isinstance(data, Data) and data.axis == 0:

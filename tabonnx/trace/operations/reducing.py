@@ -1,4 +1,4 @@
-"""Reductions and products across the columns. Down the columns, they depend on other rows."""
+"""Reductions across the columns. Down the columns, they depend on other rows."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from tabonnx.frame.numeric import arithmetic, floats, is_number, truth
 from tabonnx.schema import INT64
 from tabonnx.trace.columnwise import on_columns
 from tabonnx.trace.operations.batches import summary
-from tabonnx.trace.refusals import refuse, refuse_batch
+from tabonnx.trace.refusals import refuse
 from tabonnx.trace.table import ACROSS, Call, operation, perform
 from tabonnx.trace.values import Cell, Data, Deferred, data_like
 
@@ -219,16 +219,3 @@ def along_columns(content: Any, *args: Any, call: Call, **options: Any) -> Any:
     cells[:] = lanes
     cells = cells.reshape(*np.moveaxis(data.cells, axis, -1).shape[:-1], -1)
     return data_like(call.real, np.moveaxis(cells, -1, axis).flat, data, axis=data.axis)
-
-
-@operation("operator.matmul", "numpy.matmul|dot", "DataFrame|Series|ndarray.dot", "constant.dot")
-def product(left: Any, right: Any, *, call: Call) -> Any:
-    if not isinstance(left, Data) and isinstance(right, Data) and right.axis == 1:
-        transposed = perform("numpy.dot", perform("ndarray.T", right), np.transpose(left))
-        return perform("ndarray.T", transposed)
-    if not isinstance(left, Data) or len(call.traced) > 1 or left.axis or left.cells.ndim != 2:
-        refuse_batch("a product that adds up rows")
-    if left.is_frame and isinstance(right, pd.Series | pd.DataFrame) and call.name != "numpy.dot":
-        right = right.loc[left.example.columns]
-    result = graph.linear([floats(column) for column in left.columns], np.asarray(right, float))
-    return data_like(call.real, graph.columns_of(result) if np.ndim(right) == 2 else [result], left)

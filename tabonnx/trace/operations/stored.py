@@ -119,7 +119,7 @@ def subscript(table: Any, key: Any, *, call: Call) -> Any:
     if isinstance(table, Mapping | pd.Series):
         found = get(table, key, mapping.default_of(table, _ABSENT))
         error: Exception = KeyError("the label is not in the table")
-    elif isinstance(table, list | tuple | np.ndarray) and isinstance(key, Cell):
+    elif isinstance(table, list | tuple | str | np.ndarray) and isinstance(key, Cell):
         positions = range(-len(table), len(table))
         found = _entry([table[i] for i in positions], _position(key, list(positions)), _ABSENT)
         error = IndexError("the index is out of range")

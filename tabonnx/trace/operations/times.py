@@ -37,6 +37,23 @@ def _is_day(operand: Any) -> bool:
     return isinstance(operand, Days) or type(operand) is datetime.date
 
 
+@dataclass(frozen=True, eq=False)
+class Clock(Column):
+    """`datetime.time` objects, held as durations since midnight."""
+
+    def index_of(self, labels: Any, **numbering: Any) -> Any:
+        own = [_since_midnight(x) if _is_clock(x) else x if pd.isna(x) else "none" for x in labels]
+        return super().index_of(own, **numbering)
+
+
+def _is_clock(operand: Any) -> bool:
+    return isinstance(operand, Clock) or (type(operand) is datetime.time and not operand.tzinfo)
+
+
+def _since_midnight(clock: Any) -> Any:
+    return clock if isinstance(clock, Clock) else pd.Timedelta(clock.isoformat())
+
+
 _CELL_FIELDS = [name for name in (*dates.DATE_FIELDS, *dates.DURATION_FIELDS) if name != "weekday"]
 
 
@@ -116,6 +133,14 @@ def date(column: Column) -> Days:
     return Days(midnight.value, midnight.dtype, boxed=True)
 
 
+@columnwise("Series.dt.time", attribute=True)
+@columnwise("cell.time")
+def time_of_day(column: Column) -> Clock:
+    wall = dates.rounded(dates.wall_clock(Times.of(column)).column, "floor", "us")
+    elapsed = dates.subtract(wall, dates.rounded(wall, "floor", "24h"))
+    return Clock(elapsed.value, elapsed.dtype, boxed=True)
+
+
 @columnwise("cell.replace", kinds="datetime")
 def replace_fields(column: Column, **fields: Any) -> Any:
     """The start of a month, or another time of day."""
@@ -172,6 +197,10 @@ def setting(data: Any, *, call: Call) -> Any:
 
 
 def _arithmetic(function: Any, left: Any, right: Any) -> Column:
+    if _is_clock(left) or _is_clock(right):
+        if not (_is_clock(left) and _is_clock(right)):
+            raise ConversionError("a `time` object can only be compared with another.")
+        left, right = _since_midnight(left), _since_midnight(right)
     for operand in (left, right):
         if _is_day(operand) and not (_is_day(left) and _is_day(right)):
             raise ConversionError("it computes with `date` objects. Use `dt.normalize()` instead.")

@@ -36,7 +36,7 @@ def table(
 
 
 def _row(tag: str, cells: Sequence[Any]) -> str:
-    inner = "".join(f'<{tag} style="{_CELL}">{escape(str(cell))}</{tag}>' for cell in cells)
+    inner = "".join(f'<{tag} style="{_CELL}">{escape(printable(cell))}</{tag}>' for cell in cells)
     return f"<tr>{inner}</tr>"
 
 

@@ -1,5 +1,6 @@
 """Displays, progress, and a `Model` among scikit-learn's tools."""
 
+import re
 import sys
 
 import numpy as np
@@ -93,3 +94,12 @@ def test_progress_shows_only_when_slow_and_watched(monkeypatch, capsys):
     assert "Scoring" in shown
     monkeypatch.setattr(progress, "SECONDS_BEFORE_SHOWN", 600)
     assert not printed()
+
+
+def test_a_jobs_summary_displays_as_a_table(tmp_path):
+    rows = pd.DataFrame({"<b>size": [1.0, None, 3.0]})
+    rows.to_parquet(tmp_path / "rows.parquet")
+    model = tabonnx.convert(StandardScaler().fit(rows), rows)
+    html = tabonnx.score_file(model, tmp_path / "rows.parquet", tmp_path / "out.csv")._repr_html_()
+    assert "Scored 3 rows" in html
+    assert re.findall(r"<td[^>]*>([^<]*)", html) == ["&lt;b&gt;size", "1", ""]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from tabonnx.display import text_table
+from tabonnx.display import paragraph, table, text_table
 
 
 @dataclass
@@ -33,6 +33,12 @@ class Summary:
         return {**asdict(self), "rows_per_second": self.rows_per_second}
 
     def __str__(self) -> str:
+        return "\n".join([self._totals(), text_table(*self._counts())])
+
+    def _repr_html_(self) -> str:
+        return paragraph(self._totals()) + table("Columns", *self._counts())
+
+    def _totals(self) -> str:
         lines = [
             f"Scored {self.rows:,} rows in {self.seconds:.2f} s "
             f"({self.rows_per_second:,.0f} rows a second)."
@@ -41,7 +47,10 @@ class Summary:
             lines.append(f"Rows sent to the rejects file: {self.rejected:,}.")
         if self.empty_rows:
             lines.append(f"Empty rows skipped: {self.empty_rows:,}.")
+        return "\n".join(lines)
+
+    def _counts(self) -> tuple[list[str], list[list[Any]]]:
         header = ["column", "gaps", "unseen labels"]
         header += ["respelt labels"] * any(counts.respelt for counts in self.columns.values())
         rows = [[name, c.gaps, c.unseen, c.respelt] for name, c in self.columns.items()]
-        return "\n".join([*lines, text_table(header, rows)])
+        return header, [row[: len(header)] for row in rows]

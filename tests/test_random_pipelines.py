@@ -154,7 +154,9 @@ def outcome(seed):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("seed", [40, 1143, 4622], ids=["fused", "crowded", "tied quantile"])
+@pytest.mark.parametrize(
+    "seed", [40, 1143, 4622, 593], ids=["fused", "crowded", "tied quantile", "widened"]
+)
 def test_draws_that_are_hard(seed):
     assert outcome(seed) == "same"
 

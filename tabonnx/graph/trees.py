@@ -13,8 +13,8 @@ from tabonnx.graph.forest import Forest
 from tabonnx.graph.functions import reduce_sum, transpose
 from tabonnx.graph.lookups import take
 from tabonnx.graph.stacking import matrix
-from tabonnx.graph.values import ML, Ints, Value, exactly, op
-from tabonnx.schema import FLOAT64, INT32
+from tabonnx.graph.values import ML, Ints, Value, ancestry, exactly, op
+from tabonnx.schema import FLOAT32, FLOAT64, INT32
 
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6
 MOST_SPLITS = 30_000_000
@@ -36,7 +36,7 @@ def apply_forest(forest: Forest, columns: Sequence[Value]) -> Value:
             "some rows down the wrong branch of a tree. Write a converter for that step."
         )
     forest = replace(forest, feature=renumbered.astype(np.int32))
-    if any(x.inexact and _splits_noise(forest, j, x.single) for j, x in enumerate(features)):
+    if any(x.inexact and _splits_noise(forest, j, x) for j, x in enumerate(features)):
         raise ConversionError(
             "its trees split a computed feature whose values differ only in their last digits, "
             "which no other implementation repeats. Drop or round that feature."
@@ -53,13 +53,15 @@ def apply_forest(forest: Forest, columns: Sequence[Value]) -> Value:
     return reduce_sum(op("Gather", forest.leaf_values, transpose(leaves.astype(INT32))), axis=0)
 
 
-def _splits_noise(forest: Forest, feature: int, single: bool) -> bool:
+def _splits_noise(forest: Forest, feature: int, x: Value) -> bool:
     thresholds = np.unique(forest.threshold[forest.feature == feature])
     thresholds = thresholds[np.isfinite(thresholds)]
     if _are_crowded(thresholds, 1e-14, 1):
         return True
     # Thinned, as any large forest has thresholds that are a few float32 steps apart.
-    return single and _are_crowded(thresholds[:: len(thresholds) // 256 + 1], 5e-6, 1e-30)
+    if not x.single or not _are_crowded(thresholds[:: len(thresholds) // 256 + 1], 5e-6, 1e-30):
+        return False
+    return any(value.inexact and value.dtype == FLOAT32 for value in ancestry([x]))
 
 
 def _are_crowded(thresholds: np.ndarray, least_gap: float, least_size: float) -> bool:

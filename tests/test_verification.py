@@ -5,6 +5,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
@@ -79,6 +80,17 @@ def test_a_last_bit_in_float32_is_refused_with_the_remedy():
     steps = Pipeline([("mine", step), ("tree", DecisionTreeRegressor())]).fit(rows, Y)
     with pytest.raises(tabonnx.VerificationError, match=r"step 'mine'.*cast its input to float64"):
         tabonnx.convert(steps, rows)
+
+
+def test_float32_noise_that_one_sample_row_hides_is_caught():
+    rows = pd.DataFrame({"x": 1e6 + np.arange(len(Y)) % 9}, dtype="float32")
+    step = step_with(
+        lambda X: np.log(X.astype(float)).astype("float32"),
+        lambda X: X.map(lambda x: graph.log(x.astype(float) * (1 + 2e-7)).astype(np.float32)),
+    )
+    steps = Pipeline([("mine", step), ("bayes", GaussianNB())]).fit(rows, np.median(Y) < Y)
+    with pytest.raises(tabonnx.VerificationError, match="step 'mine'"):
+        tabonnx.convert(steps, rows[:1])
 
 
 def test_answering_what_the_original_rejects_is_a_difference():

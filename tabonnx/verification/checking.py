@@ -13,9 +13,11 @@ import pandas as pd
 from tabonnx.comparison import compare
 from tabonnx.errors import ConversionError, InputError, ModelFileError, VerificationError
 from tabonnx.frame.source import rows_of
+from tabonnx.graph.values import Value, ancestry
 from tabonnx.registry.walk import Walk
 from tabonnx.runtime.model import Model
 from tabonnx.runtime.tables import table_for
+from tabonnx.schema import FLOAT32
 from tabonnx.verification.diagnosis import first_changed_step, first_wrong_step
 from tabonnx.verification.landmarks import landmarks
 from tabonnx.verification.parity import Parity
@@ -67,7 +69,8 @@ def _compare(model: Model, original: Any, walk: Walk, tolerance: float | None) -
         prober = Prober(walk.source, sample, model.metadata.inputs, budget)
         # The graph works row by row, so an original that does not differs on a row by itself.
         alone = [Probe(_by_itself(sample, row)) for row in {0, len(chosen) - 1}]
-        for probe in (*prober.probes(*landmarks(walk.values())), *alone):
+        nudged = [prober.nudged()] if _passes_on_float32_noise(walk) else []
+        for probe in (*prober.probes(*landmarks(walk.values())), *nudged, *alone):
             if parity.problem and not tolerance:
                 break
             n_probes += probe.rows.shape[0]
@@ -79,6 +82,13 @@ def _compare(model: Model, original: Any, walk: Walk, tolerance: float | None) -
         raise ConversionError(f"The converted graph does not run on the sample. {error}") from error
     report = _report(parity, whole, errors, None if tolerance else walk)
     return replace(report, probes=n_probes, differing_probes=n_differing)
+
+
+def _passes_on_float32_noise(walk: Walk) -> bool:
+    """Not to trees, whose thresholds are tested for that when they are converted."""
+    given = (column.tensor for visit in walk.visits for column in visit.given)
+    is_noisy = any(isinstance(x, Value) and x.inexact and x.dtype == FLOAT32 for x in given)
+    return is_noisy and not any(value.features for value in ancestry(walk.values()))
 
 
 def _by_itself(sample: Any, row: int) -> Any:

@@ -22,6 +22,7 @@ _DATES = [
 _DURATIONS = ["0s", "-1s", "86399s", "-400D"]
 _MOST_INTEGER_GAPS = 12
 _COMPANIONS = 100
+_NUDGED_ROWS, _NUDGE = 200, 1e-5  # relative: about a hundred steps of a float32
 
 Edits = dict[int, tuple[np.ndarray, list[Any]]]  # by column position: rows, and their new cells
 
@@ -68,6 +69,17 @@ class Prober:
             if cells:
                 yield Probe(self._one_cell_each(self._some(cells)))
         yield from self._integer_gaps()
+
+    def nudged(self) -> Probe:
+        """Rows just beside the sample's, where a narrow fit magnifies a last digit the most."""
+        rows, edits = np.arange(min(_NUDGED_ROWS, self.budget)), Edits()
+        chosen = self.random.integers(len(self.table), size=len(rows))
+        for j, (_, field) in self.columns.items():
+            if field.kind == "float":
+                cells = pd.to_numeric(self.table.iloc[chosen, j]).to_numpy(FLOAT64, na_value=np.nan)
+                cells = cells * self.random.uniform(1 - _NUDGE, 1 + _NUDGE, len(rows))
+                edits[j] = rows[cells == cells], self._cells(j, cells)
+        return Probe(self._edited(len(rows), edits))
 
     def _familiar(self, j: int, labels: np.ndarray | None, edges: np.ndarray | None) -> list[Any]:
         field = self.columns[j][1]

@@ -12,7 +12,10 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parent.parent / "docs"
-_CHARTED = re.compile(r"\(flights\)$|^One record.*flights|^TF-IDF.*words of|^Parquet.*rows$")
+_CHARTED = re.compile(
+    r"\(flights\)$|^TF-IDF.*words of|^Parquet.*rows$|^Saved file.*forest|"
+    r"^Small batches, .*(GBM|Boost),"
+)
 
 
 def main(results: Path) -> None:
@@ -29,7 +32,7 @@ def main(results: Path) -> None:
     bars = ax.barh(labels, [ratio - 1 for ratio in ratios], left=1)
     ax.bar_label(bars, [f"{ratio:.1f}" for ratio in ratios], padding=3)
     ax.axvline(1, color="black", linewidth=0.8)
-    ax.set(xscale="log", xlabel="times as fast as the fastest peer", xlim=(0.5, 2 * max(ratios)))
+    ax.set(xscale="log", xlabel="times as fast as the fastest peer", xlim=(0.25, 2 * max(ratios)))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.margins(y=0.01)
     ax.invert_yaxis()

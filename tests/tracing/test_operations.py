@@ -13,6 +13,9 @@ import pandas as pd
 import pytest
 import scipy.special
 import scipy.stats
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 
 import tabonnx
 from random_expressions import awkward_table
@@ -307,3 +310,11 @@ def test_integer_arithmetic_takes_gaps_and_fractions():
 
     model = assert_same(function, table(10, 0), pd.DataFrame({"i": [2.5, np.nan, -4.0]}))
     assert model.schema["i"].tensor == "float64"
+
+
+def test_columns_that_einsum_only_moves_stay_exact_for_trees():
+    rows = table(200, 0)[["p", "g"]]
+    moved = FunctionTransformer(lambda d: np.einsum("ij->ji", d.values).T)
+    assert_same(
+        make_pipeline(moved, HistGradientBoostingRegressor(max_iter=20)).fit(rows, rows.p), rows
+    )

@@ -59,6 +59,7 @@ def einsum(subscripts: Any, *operands: Any, call: Call, optimize: Any = False) -
         for x in operands
     ]
     sums = list(np.einsum(subscripts, *cells).flat)
+    given = {id(cell) for own in cells for cell in own.flat}  # which may only have been moved
     for value in sums:
-        value.inexact = True  # the original adds in another order
+        value.inexact |= id(value) not in given  # the original adds in another order
     return data_like(call.real, sums, operands, axis=result.index(row))

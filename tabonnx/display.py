@@ -19,11 +19,14 @@ def paragraph(text: str, *, bold: bool = False) -> str:
 def table(
     title: str, header: Sequence[str], rows: Iterable[Sequence[Any]], *, folded: bool = False
 ) -> str:
-    """Every cell is escaped. A long table is cut, and a folded one opens on a click."""
+    """Every cell is escaped, and those beyond the header are left out.
+
+    A long table is cut, and a folded one opens on a click.
+    """
     rows = list(rows)
     if not rows:
         return ""
-    body = "".join(_row("td", cells) for cells in rows[:_MOST_ROWS])
+    body = "".join(_row("td", cells[: len(header)]) for cells in rows[:_MOST_ROWS])
     rest = paragraph(f"and {len(rows) - _MOST_ROWS:,} more") if len(rows) > _MOST_ROWS else ""
     content = (
         '<table class="tex2jax_ignore mathjax_ignore" style="border-collapse:collapse;margin:0">'
@@ -41,7 +44,7 @@ def _row(tag: str, cells: Sequence[Any]) -> str:
 
 
 def text_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    """The same for a terminal. Cells beyond the header are left out, and counts go right."""
+    """The same for a terminal. Counts go right."""
     columns = []
     for name, *cells in zip(header, *rows):
         texts = [name, *map(printable, cells)]

@@ -53,4 +53,4 @@ class Summary:
         header = ["column", "gaps", "unseen labels"]
         header += ["respelt labels"] * any(counts.respelt for counts in self.columns.values())
         rows = [[name, c.gaps, c.unseen, c.respelt] for name, c in self.columns.items()]
-        return header, [row[: len(header)] for row in rows]
+        return header, rows

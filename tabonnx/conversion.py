@@ -7,12 +7,11 @@ from contextlib import AbstractContextManager, suppress
 from importlib.metadata import version
 from typing import Any
 
-import numpy as np
 import onnx
-import pandas as pd
 
 from tabonnx.errors import ConversionError, ModelFileError
 from tabonnx.frame.export import export
+from tabonnx.frame.samples import as_sample
 from tabonnx.frame.source import Source
 from tabonnx.interop import boosters, delegation
 from tabonnx.metadata import encode_labels, step_name
@@ -62,7 +61,7 @@ def convert(
     A `ConversionError` names every step that cannot be converted, and why.
     """
     wanted = _methods(model, methods)
-    walk = Walk(Source(_as_sample(sample, model), schema), ROUTES)
+    walk = Walk(Source(as_sample(sample, model), schema), ROUTES)
     try:
         results = walk.run(model, wanted)
     except ConversionError as error:
@@ -102,7 +101,7 @@ def supported(
     if sample is None:
         return support_by_class(model, ROUTES)
     wanted = _methods(model, methods)
-    return support_on_sample(model, wanted, Source(_as_sample(sample, model)), ROUTES)
+    return support_on_sample(model, wanted, Source(as_sample(sample, model)), ROUTES)
 
 
 def plug_into_skl2onnx() -> AbstractContextManager[None]:
@@ -128,7 +127,7 @@ def verify(model: Model | PathLike, original: Any, data: Any) -> Report:
         walk.run(original, loaded.methods)
         return walk
 
-    return check_model(loaded, original, _as_sample(data, original), walk_again)
+    return check_model(loaded, original, as_sample(data, original), walk_again)
 
 
 def _as_estimator(model: Any, methods: Sequence[str]) -> dict[str, Any]:
@@ -167,24 +166,3 @@ def _methods(model: Any, methods: Iterable[str] | str | None) -> Sequence[str]:
     if not wanted or set(wanted) - set(available):
         raise ConversionError(f"Cannot export {wanted}: {kind_of(model)} has {available}.")
     return wanted
-
-
-def _as_sample(data: Any, model: Any) -> Any:
-    """A DataFrame, a Series or an array; of a frame, the columns that the model was fitted on."""
-    if hasattr(data, "to_pandas"):
-        data = data.to_pandas()
-    elif isinstance(data, list | tuple) and data and isinstance(data[0], Mapping):
-        data = pd.DataFrame(data)
-    elif isinstance(data, Mapping):
-        data = pd.DataFrame([data] if all(map(pd.api.types.is_scalar, data.values())) else data)
-    elif hasattr(data, "tocsr"):
-        data = data.tocsr()
-    elif not isinstance(data, pd.DataFrame | pd.Series):
-        array = np.asarray(data)
-        data = np.asarray(data, object) if array.dtype.kind == "U" and array is not data else array
-    if data.ndim not in (1, 2) or 0 in data.shape:
-        raise ConversionError(f"The data needs rows and columns, and it has shape {data.shape}.")
-    fitted = getattr(model, "feature_names_in_", None)
-    if isinstance(data, pd.DataFrame) and fitted is not None and set(fitted) <= set(data.columns):
-        return data[list(fitted)]
-    return data

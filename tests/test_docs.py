@@ -29,6 +29,8 @@ PAGES = {
 
 @pytest.mark.parametrize("page", PAGES)
 def test_examples_run(page, tmp_path):
+    if re.search(r"^(import|from) skl2onnx", PAGES[page], re.M):
+        pytest.importorskip("skl2onnx", exc_type=ImportError)
     (tmp_path / "page.py").write_text(PAGES[page], "utf-8")
     run = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr

@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from skl2onnx import convert_sklearn
 from sklearn.compose import make_column_transformer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -84,9 +83,10 @@ def test_repeated_and_absent_names():
 
 
 def test_initial_types_work_in_plain_skl2onnx():
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
     X = parcels()[0][["price", "depot"]]
     steps = make_column_transformer((StandardScaler(), ["price"]), (OneHotEncoder(), ["depot"]))
-    proto = convert_sklearn(steps.fit(X), initial_types=infer_schema(X).initial_types())
+    proto = skl2onnx.convert_sklearn(steps.fit(X), initial_types=infer_schema(X).initial_types())
     assert [port.name for port in proto.graph.input] == ["price", "depot"]
     assert infer_schema(X).initial_types()[0][1].shape == [None, 1]
     assert infer_schema(X, batch_axis=False).initial_types()[0][1].shape == [1, 1]

@@ -10,8 +10,15 @@ import onnx
 from tabonnx import graph
 from tabonnx.errors import Declined
 from tabonnx.frame import Frame
-from tabonnx.interop.foreign_converters import at_our_opsets, by_method, first_line, silenced
+from tabonnx.interop.foreign_converters import (
+    at_our_opsets,
+    by_method,
+    first_line,
+    library_of,
+    silenced,
+)
 from tabonnx.interop.guards import reject_unanswerable
+from tabonnx.interop.importing import imported
 from tabonnx.interop.leaves import Leaf
 from tabonnx.interop.old_trees import OLD_TREES
 from tabonnx.registry import example_of
@@ -24,18 +31,15 @@ _NEWEST_OPSET = 15  # that onnxmltools writes
 
 
 def find_stock(model: Any) -> Convert | None:
-    return by_method(_convert) if _library(model) in _PRECISION else None
-
-
-def _library(model: Any) -> str:
-    return type(model).__module__.partition(".")[0]
+    return by_method(_convert) if library_of(model) in _PRECISION else None
 
 
 def _convert(model: Any, X: Frame, method: str) -> Frame:
     if X.is_sparse or any(column.dtype == "category" for column in X):
         raise Declined("onnxmltools reads neither categories nor sparse input.")
+    imported("onnxmltools")
     try:
-        features = graph.matrix(X.as_float(_PRECISION[_library(model)]).values)
+        features = graph.matrix(X.as_float(_PRECISION[library_of(model)]).values)
         leaf = Leaf(at_our_opsets(_by_onnxmltools(model, len(X))), [features])
         result = leaf.matching(call_original(model, method, example_of(X)))
     except Exception as error:
@@ -54,7 +58,7 @@ def _by_onnxmltools(model: Any, width: int) -> onnx.ModelProto:
         "target_opset": _NEWEST_OPSET,
     }
     with silenced():
-        if _library(model) == "xgboost":
+        if library_of(model) == "xgboost":
             return convert_xgboost(model, **options)
         proto = convert_lightgbm(model, zipmap=False, **options)
     _restore_thresholds(proto, getattr(model, "booster_", model))

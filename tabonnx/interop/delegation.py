@@ -16,11 +16,19 @@ from tabonnx.frame import Column, Frame
 from tabonnx.frame.numeric import NUMERIC
 from tabonnx.graph import Value
 from tabonnx.graph.values import ML, OPSETS
-from tabonnx.interop.foreign_converters import at_our_opsets, by_method, first_line, silenced
+from tabonnx.interop.foreign_converters import (
+    at_our_opsets,
+    by_method,
+    first_line,
+    library_of,
+    silenced,
+)
 from tabonnx.interop.guards import reject_unanswerable
+from tabonnx.interop.importing import imported
 from tabonnx.interop.leaves import Leaf
+from tabonnx.interop.tensor_types import tensor_type
 from tabonnx.registry import example_of
-from tabonnx.registry.converters import Convert
+from tabonnx.registry.converters import Convert, converters_for
 from tabonnx.registry.originals import call_original, is_list_of_arrays
 from tabonnx.schema import FLOAT32, FLOAT64
 
@@ -36,7 +44,7 @@ Inputs = dict[str, Value]
 
 def find_registered(model: Any) -> Convert | None:
     """For a class that the user has taught to skl2onnx themselves."""
-    if "skl2onnx" not in sys.modules:
+    if not sys.modules.get("skl2onnx"):
         return None
     from skl2onnx._parse import sklearn_parsers_map
 
@@ -47,7 +55,19 @@ def find_registered(model: Any) -> Convert | None:
 
 
 def find_stock(model: Any) -> Convert | None:
+    """Until its user imports it and teaches it more, skl2onnx knows only scikit-learn's classes."""
+    if not sys.modules.get("skl2onnx"):
+        if library_of(model) != "sklearn" or not converters_for(type(model)):
+            return None
+        return by_method(_convert_after_import)
     return by_method(_convert) if _entry(model) and not find_registered(model) else None
+
+
+def _convert_after_import(model: Any, X: Frame, method: str) -> Frame:
+    imported("skl2onnx")
+    if not _entry(model):
+        raise Declined("skl2onnx has no converter for it.")
+    return _convert(model, X, method)
 
 
 def _entry(model: Any) -> Any:
@@ -108,8 +128,6 @@ def _is_number(column: Column) -> bool:
 
 def _by_skl2onnx(model: Any, method: str, inputs: Inputs) -> onnx.ModelProto:
     from skl2onnx import convert_sklearn
-
-    from tabonnx.interop.tensor_types import tensor_type
 
     allowed = entry.get_allowed_options() if (entry := _entry(model)) else None
     option, model = _METHOD_OPTIONS.get(method), copy.copy(model)

@@ -30,6 +30,10 @@ def by_method(convert: Callable[[Any, Frame, str], Frame]) -> Convert:
     return lambda model, X: {method: partial(convert, model, X, method) for method in METHODS}
 
 
+def library_of(model: Any) -> str:
+    return type(model).__module__.partition(".")[0]
+
+
 @contextmanager
 def silenced() -> Iterator[None]:
     """These libraries print, as well as warn."""

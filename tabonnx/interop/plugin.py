@@ -8,7 +8,6 @@ node's place. Its registry is never written to.
 from __future__ import annotations
 
 import functools
-import importlib
 import inspect
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -18,15 +17,13 @@ from typing import Any
 import numpy as np
 import onnx
 import pandas as pd
-from skl2onnx import get_latest_tested_opset_version
-from skl2onnx.common.data_types import DictionaryType, FloatTensorType, SequenceType
-from skl2onnx.common.utils_sklearn import _process_options
 
 from tabonnx.graph.build import spliced
 from tabonnx.interop import delegation
 from tabonnx.interop.bridged import Bridged
 from tabonnx.interop.declared_inputs import types_with_rows
 from tabonnx.interop.expected_outputs import last_step
+from tabonnx.interop.importing import imported
 from tabonnx.interop.tensor_types import tensor_type
 from tabonnx.registry.process_state import SharedChange, restoring_filters
 from tabonnx.runtime.model import Model
@@ -57,7 +54,7 @@ def _replacements(convert: Callable[..., Model]) -> Iterator[None]:
 @contextmanager
 def _replaced(module_name: str, name: str, ours: Callable[..., Any]) -> Iterator[None]:
     """`ours` is given the function that it replaces, and that function's arguments by name."""
-    module = importlib.import_module(module_name)
+    module = imported(module_name)
     stock = getattr(module, name)
 
     def replacement(*args: Any, **kwargs: Any) -> Any:
@@ -84,6 +81,9 @@ def _guess_types(stock: Callable[..., Any], call: dict[str, Any]) -> Any:
 
 
 def _parse(convert: Callable[..., Model], stock: Callable[..., Any], call: dict[str, Any]) -> Any:
+    from skl2onnx import get_latest_tested_opset_version
+    from skl2onnx.common.utils_sklearn import _process_options
+
     model = call["model"]
     by_step = _process_options(model, call.get("options")) or {}
     options = {
@@ -109,6 +109,8 @@ def _parse(convert: Callable[..., Model], stock: Callable[..., Any], call: dict[
 
 
 def _declare(scope: Any, bridged: Bridged, inputs: list[Any], custom_parsers: Any = None) -> Any:
+    from skl2onnx.common.data_types import DictionaryType, FloatTensorType, SequenceType
+
     operator = scope.declare_local_operator(_STAND_IN, bridged)
     operator.inputs = inputs
     for name, value in bridged.values.items():

@@ -7,6 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+
+pytest.importorskip("skl2onnx", exc_type=ImportError)
+
 from skl2onnx import to_onnx, update_registered_converter
 from skl2onnx.algebra import onnx_ops as ops
 from skl2onnx.algebra.complex_functions import onnx_cdist

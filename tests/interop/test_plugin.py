@@ -8,6 +8,9 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+
+pytest.importorskip("skl2onnx", exc_type=ImportError)
+
 from skl2onnx import convert_sklearn, to_onnx
 from skl2onnx.common.data_types import (
     DoubleTensorType,

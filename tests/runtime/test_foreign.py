@@ -6,6 +6,9 @@ import pandas as pd
 import polars
 import pyarrow as pa
 import pytest
+
+pytest.importorskip("skl2onnx", exc_type=ImportError)
+
 from onnx import TensorProto, helper
 from skl2onnx import convert_sklearn, to_onnx
 from skl2onnx.common.data_types import DictionaryType, FloatTensorType, StringTensorType
@@ -87,6 +90,7 @@ def test_a_frame_is_fed_as_one_matrix():
 
 def test_a_booster_from_onnxmltools():
     lightgbm = pytest.importorskip("lightgbm")
+    pytest.importorskip("onnxmltools", exc_type=ImportError)
     from onnxmltools import convert_lightgbm
     from onnxmltools.convert.common.data_types import FloatTensorType as Floats
 

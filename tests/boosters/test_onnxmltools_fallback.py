@@ -15,6 +15,7 @@ ROWS = X[NUMBERS].to_numpy()
 XGBOOST = {"n_estimators": 4, "max_depth": 3, "n_jobs": 1}
 LIGHTGBM = {**XGBOOST, "verbose": -1}
 
+pytest.importorskip("skl2onnx", exc_type=ImportError)  # onnxmltools imports it to convert
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 

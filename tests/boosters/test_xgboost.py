@@ -24,6 +24,7 @@ from booster_support import (
 from support import LABELS, NUMBERS, assert_same, classes_of, operators, parcels
 from tabonnx_converters.xgboost import estimators
 from tabonnx_converters.xgboost.objectives import LINKS
+from tabonnx_converters.xgboost.saved import XGBOOST_VERSION
 
 SMALL = {"n_estimators": 5, "max_depth": 3, "n_jobs": 1, "enable_categorical": True}
 LINEAR = {"n_estimators": 5, "booster": "gblinear", "n_jobs": 1}
@@ -69,22 +70,43 @@ def test_random_options(table, pick):
     assert_same_at_thresholds(model.fit(train, y), train, test)
 
 
-def test_every_objective_of_the_library_has_a_link():
+def objectives_of_the_library():
     with pytest.raises(xgboost.core.XGBoostError) as error:
         xgboost.train({"objective": "?"}, xgboost.DMatrix(PLAIN, AMOUNT))
     lines = str(error.value).splitlines()
-    assert {line.split()[-1] for line in lines if "candidate" in line} <= set(LINKS) and lines[1:]
+    return {line.split()[-1] for line in lines if "candidate" in line}
+
+
+OBJECTIVES = objectives_of_the_library()
+
+
+def test_every_objective_of_the_library_has_a_link():
+    assert "reg:squarederror" in OBJECTIVES and set(LINKS) >= OBJECTIVES
 
 
 @pytest.mark.parametrize("objective", LINKS)
 def test_objectives_of_a_native_booster(objective):
     family = objective.partition(":")[0]
     in_classes = family in ("binary", "rank", "multi") or objective == "reg:logistic"
+    if objective not in OBJECTIVES:
+        pytest.skip("a later XGBoost has this objective")
     rows = xgboost.DMatrix(X, AMOUNT > 41 if in_classes else AMOUNT, enable_categorical=True)
     rows.set_info(label_lower_bound=AMOUNT, label_upper_bound=AMOUNT + 1)
     options = {"objective": objective, "max_depth": 2, "nthread": 1, "quantile_alpha": [0.2, 0.8]}
+    options |= {"expectile_alpha": [0.2, 0.5, 0.8]}
     options |= {"num_class": 2} if family == "multi" else {}
     assert_same(xgboost.train(options, rows, 3), X[:40], X)
+
+
+@pytest.mark.parametrize("kind", ["quantile", "expectile"])
+@pytest.mark.parametrize("levels", [0.7, [0.45, 0.5, 0.55]])
+def test_quantiles_and_expectiles_whose_margins_cross(kind, levels):
+    if f"reg:{kind}error" not in OBJECTIVES:
+        pytest.skip("a later XGBoost has this objective")
+    original = XGBRegressor(**SMALL, objective=f"reg:{kind}error", **{f"{kind}_alpha": levels})
+    margins = original.fit(X, AMOUNT).predict(X, output_margin=True)
+    assert margins.ndim == 1 or (np.diff(margins) < 0).any()
+    assert_same(original, X[:2], X)
 
 
 def test_a_native_booster_finds_its_columns_by_name(tmp_path):
@@ -161,13 +183,17 @@ def test_labels_come_from_the_model_and_not_the_sample():
     assert_same(XGBRegressor(**SMALL).fit(train, AMOUNT), sample, train)
 
 
-def test_garbled_labels_need_the_categories_of_fitting():
+def test_labels_that_are_not_ascii():
     names = pd.Categorical.from_codes(X.units % 6, ["p", "qé", "r", "sss", "è", "é"])
     train = pd.DataFrame({"name": names})
     original = XGBRegressor(**SMALL).fit(train, AMOUNT)
     assert_same(original, train)
-    with pytest.raises(tabonnx.ConversionError, match="ASCII"):
-        tabonnx.convert(original, pd.DataFrame({"name": pd.Categorical(["p", "qé"])}))
+    sample = pd.DataFrame({"name": pd.Categorical(["p", "qé"])})
+    if XGBOOST_VERSION >= (3, 4):
+        assert_same(original, sample, train)
+    else:  # they are garbled, so the sample needs the categories of fitting
+        with pytest.raises(tabonnx.ConversionError):
+            tabonnx.convert(original, sample)
 
 
 def test_codes_in_an_array():

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from tabonnx import Declined, graph
+from tabonnx import graph
 from tabonnx.graph import Value
 from tabonnx_converters.catboost import hashing
+from tabonnx_converters.formats import not_known
 
 _SMALL_TABLE, _CELLS_PER_KEY = 8192, 8
 
@@ -29,7 +30,7 @@ def statistic(ctr: dict[str, Any], counts: np.ndarray, denominator: int) -> np.n
         first_good = border + 1 if counts.shape[1] > 2 else 1
         good, total = counts[:, first_good:].sum(axis=1), counts.sum(axis=1)
     else:
-        raise Declined(f"its statistic {kind!r} is not known.")
+        raise not_known(f"its statistic {kind!r}")
     prior, weight, shift, scale = (
         np.float32(ctr[name]) for name in ("prior_numerator", "prior_denomerator", "shift", "scale")
     )

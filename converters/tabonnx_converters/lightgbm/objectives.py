@@ -31,10 +31,9 @@ LINKS: dict[str, Callable[[Value], Value]] = {
 
 
 def predictions(saved: Saved, scores: Value) -> Value:
-    name, *words = saved.objective
+    name, options = saved.objective, saved.options
     if name not in LINKS:
         raise Declined(f"its objective {name!r} is not known.")
-    options = dict(word.partition(":")[::2] for word in words)
     if saved.averages:
         scores = scores / saved.n_rounds
     if (slope := float(options.get("sigmoid", 1))) != 1:

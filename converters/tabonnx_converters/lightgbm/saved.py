@@ -7,13 +7,23 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from tabonnx import Declined
 from tabonnx.graph import Forest, pack_members
+from tabonnx_converters.formats import not_known, require_known
 
 ZERO = float(np.float32(1e-35))  # magnitudes up to this count as zero
 # A split reads one of three forms of its feature, which lie `n_features` apart.
 AS_GIVEN, ZERO_AS_GAP, AS_CODE = range(3)
 _NO_GAPS, _ZERO_IS_GAP = 0, 1
+_DECISION_TYPES = range(12)  # two flags, under one of three ways to treat gaps
+_KNOWN = {
+    "header": """average_output feature_infos feature_names label_index max_feature_idx
+        monotone_constraints num_class num_tree_per_iteration objective tree_sizes version""",
+    "trees": """cat_boundaries cat_threshold decision_type internal_count internal_value
+        internal_weight is_linear leaf_coeff leaf_const leaf_count leaf_features leaf_value
+        leaf_weight left_child num_cat num_features num_leaves right_child shrinkage split_feature
+        split_gain threshold""",
+    "options of the objective": "num_class sigmoid sqrt",
+}
 
 
 class Saved:
@@ -23,8 +33,13 @@ class Saved:
         text = booster.model_to_string().partition("\nend of trees\n")[0]
         header, *self.trees = (_entries(block) for block in text.split("\nTree="))
         if header["version"] != "v4":
-            raise Declined(f"its model format {header['version']!r} is not known.")
-        self.objective: list[str] = header.get("objective", "custom").split()
+            raise not_known(f"its format version {header['version']!r}")
+        self.objective, *words = header.get("objective", "custom").split()
+        self.options = dict(word.partition(":")[::2] for word in words)
+        for name, part in zip(_KNOWN, (header, self.trees, self.options)):
+            require_known(part, name, _KNOWN)
+        if len(unknown := np.setdiff1d(self.joined("decision_type", int), _DECISION_TYPES)):
+            raise not_known(f"its decision_type {unknown[0]}")
         self.averages = "average_output" in header
         self.n_features = int(header["max_feature_idx"]) + 1
         self.n_outputs = int(header["num_tree_per_iteration"])
@@ -84,4 +99,5 @@ class Saved:
 
 
 def _entries(block: str) -> dict[str, str]:
-    return dict(line.partition("=")[::2] for line in block.split("\n"))
+    """The first line of a block is its title."""
+    return dict(line.partition("=")[::2] for line in block.split("\n")[1:] if line)

@@ -13,8 +13,8 @@ from tabonnx.graph import Value
 from tabonnx_converters.boosting import in_fitted_order
 from tabonnx_converters.classifiers import both_classes, squeezed
 from tabonnx_converters.xgboost.margins import margins_of
-from tabonnx_converters.xgboost.objectives import link_of, softmax
-from tabonnx_converters.xgboost.saved import Saved
+from tabonnx_converters.xgboost.objectives import link_of, sigmoid, softmax
+from tabonnx_converters.xgboost.saved import XGBOOST_VERSION, Saved
 
 # Other rows drift further than the few that are tried, so those must stay well inside the limit.
 _HARMLESS_DRIFT = 0.3 * SINGLE_TOLERANCE
@@ -29,7 +29,7 @@ def _predict_natively(booster: xgboost.Booster, method: str, data: Any) -> np.nd
 @converter(xgboost.Booster, reference=_predict_natively)
 def native_booster(booster: xgboost.Booster, X: Frame) -> dict[str, Any]:
     saved = Saved(booster)
-    link = link_of(saved.objective)
+    link = link_of(saved)
     margins = margins_of(saved, in_fitted_order(X, booster.feature_names), np.nan, in_place=False)
     want = _predict_natively(booster, "predict", example_of(X))
     return {"predict": squeezed(link(_close_enough(margins, link(margins), want)))}
@@ -51,17 +51,19 @@ def classifier(model: Any, X: Frame) -> dict[str, Any]:
     margins, scores = _scores(model, X)
     if model.objective == "multi:softmax":
         return {"predict": graph.argmax(margins), "predict_proba": softmax(margins)}
+    is_raw = model.objective == "binary:logitraw" and XGBOOST_VERSION >= (3, 5)
+    chances = sigmoid(scores) if is_raw else scores
     if len(scores.shape) == 1:
-        return {"predict": (scores > 0.5).astype(np.int64), "predict_proba": both_classes(scores)}
+        return {"predict": (scores > 0.5).astype(np.int64), "predict_proba": both_classes(chances)}
     labels = (scores > 0.5).astype(np.float64) if model.n_classes_ == 2 else graph.argmax(scores)
-    return {"predict": labels, "predict_proba": scores}
+    return {"predict": labels, "predict_proba": chances}
 
 
 def _scores(model: Any, X: Frame) -> tuple[Value, Value]:
     """The margins, and what the objective makes of them."""
     best = getattr(model, "best_iteration", None)
     saved = Saved(model.get_booster(), None if best is None else best + 1)
-    link = link_of(saved.objective)
+    link = link_of(saved)
     missing = np.nan if model.missing is None else model.missing
     margins = margins_of(saved, X, missing, in_place=True)
     if model.objective == "multi:softmax" and hasattr(model, "predict_proba"):

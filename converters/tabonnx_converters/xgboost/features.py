@@ -12,7 +12,7 @@ from tabonnx import Column, ConversionError, Frame, graph
 from tabonnx.graph import Value
 from tabonnx_converters.boosting import is_category, known_category_codes
 from tabonnx_converters.validation import FLOAT32_LIMIT
-from tabonnx_converters.xgboost.saved import Saved
+from tabonnx_converters.xgboost.saved import XGBOOST_VERSION, Saved
 
 
 def read_features(
@@ -36,19 +36,19 @@ def read_features(
 
 
 def _codes(saved: Saved, j: int, column: Column) -> Value:
-    """An unseen label is rejected. XGBoost raises on some, and takes others for a neighbour."""
+    """An unseen label is rejected. XGBoost raises too, or before 3.3 may take a neighbour."""
     own = list(column.dtype.categories)
     if not saved.label_tables:
         return known_category_codes(column, own)
     table = saved.label_tables[j]
     if "offsets" not in table:
         return known_category_codes(column, table["values"])
-    stored = _cut(np.array(table["values"]).astype(np.uint8).tobytes(), table["offsets"])
-    if all(label.isascii() for label in stored):
-        return known_category_codes(column, [label.decode() for label in stored])
-    if {label.encode() for label in own} <= set(stored):
+    text = table["utf8_bytes" if "utf8_bytes" in table else "values"]
+    stored = _cut(np.array(text).astype(np.uint8).tobytes(), table["offsets"])
+    intact = XGBOOST_VERSION >= (3, 4) or all(label.isascii() for label in stored)
+    if intact or {label.encode() for label in own} <= set(stored):
         return known_category_codes(column, [label.decode(errors="replace") for label in stored])
-    # XGBoost 3.1 and 3.2 cut the labels' bytes at counts of characters, which garbles them.
+    # XGBoost 3.1 to 3.3 cut the labels' bytes at counts of characters, which garbles them.
     if stored != _cut("".join(own).encode(), np.cumsum([0, *map(len, own)])):
         raise ConversionError(
             f"XGBoost has garbled the labels of {column.describe()}, since they are not all ASCII. "

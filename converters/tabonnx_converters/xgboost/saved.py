@@ -3,14 +3,39 @@
 from __future__ import annotations
 
 import json
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import xgboost
 
-from tabonnx import Declined, graph
+from tabonnx import graph
 from tabonnx.graph import Forest
+from tabonnx_converters.formats import not_known, require_known
 
+XGBOOST_VERSION = tuple(int(part) for part in xgboost.__version__.split(".")[:2])
+_NEWEST_FORMAT = 3
+_KNOWN = {
+    "booster": "learner version",
+    "learner": """attributes feature_names feature_types gradient_booster learner_model_param
+        objective""",
+    "learner_model_param": "base_score boost_from_average num_class num_feature num_target",
+    "objective": """name aft_loss_param expectile_loss_param lambdarank_param
+        poisson_regression_param pseudo_huber_param quantile_loss_param reg_loss_param
+        softmax_multiclass_param ti+ tj- tweedie_regression_param""",
+    "gradient_booster": "gbtree model name weight_drop",
+    "gbtree": "model name",
+    "model": """boosted_rounds cats gbtree_model_param iteration_indptr tree_info trees weight_drop
+        weights""",
+    "gbtree_model_param": "num_parallel_tree num_trees",
+    "cats": "enc feature_segments sorted_idx",
+    "enc": "offsets type utf8_bytes values",
+    "trees": """base_weights categories categories_nodes categories_segments categories_sizes
+        default_left id leaf_weights left_children loss_changes parents right_children
+        split_conditions split_indices split_type sum_hessian tree_param""",
+    "split_type": "0 1",
+    "tree_param": "num_deleted num_feature num_nodes size_leaf_vector",
+}
 _LEAF_ENTRIES = ("split_conditions", "base_weights", "leaf_weights")
 
 
@@ -19,12 +44,15 @@ class Saved:
 
     def __init__(self, booster: xgboost.Booster, rounds: int | None = None) -> None:
         self._document = json.loads(booster.save_raw("json"))
+        if (version := self._document["version"])[0] > _NEWEST_FORMAT:
+            raise not_known(f"its format version {'.'.join(map(str, version))}")
+        require_known(self._document, "booster", _KNOWN)
         learner = self._document["learner"]
         self.objective: str = learner["objective"]["name"]
         self.n_features: int = booster.num_features()
         self._booster = learner["gradient_booster"]
         if self._booster["name"] not in ("gbtree", "dart", "gblinear"):
-            raise Declined(f"its booster {self._booster['name']!r} is not known.")
+            raise not_known(f"its booster {self._booster['name']!r}")
         self.is_linear: bool = self._booster["name"] == "gblinear"
         self._model = self._booster.get("gbtree", self._booster)["model"]
         end = None if rounds is None or self.is_linear else self._model["iteration_indptr"][rounds]
@@ -51,6 +79,20 @@ class Saved:
 
         XGBoost is asked, since the way from `base_score` to a margin changes between versions.
         """
+        return self._stump.predict(self._gaps(1), output_margin=True).reshape(-1)
+
+    def link_near(self, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Margins near these `[N, outputs]`, and the predictions that XGBoost makes of them."""
+        rows = self._gaps(len(offsets), base_margin=offsets)
+        return self._stump.predict(rows, output_margin=True), self._stump.predict(rows)
+
+    def _gaps(self, n_rows: int, base_margin: np.ndarray | None = None) -> xgboost.DMatrix:
+        cells = np.full((n_rows, self.n_features), np.nan, np.float32)
+        return xgboost.DMatrix(cells, base_margin=base_margin, nthread=1)
+
+    @cached_property
+    def _stump(self) -> xgboost.Booster:
+        """The booster with nothing left for its trees to add."""
         booster = self._booster
         if self._trees:  # without any, it would count as unfitted and skip the link
             first = self._trees[0]
@@ -65,9 +107,7 @@ class Saved:
         learner = {**self._document["learner"], "gradient_booster": booster}
         unnamed = {**learner, "feature_names": [], "feature_types": []}
         text = json.dumps({**self._document, "learner": unnamed})
-        gaps = xgboost.DMatrix(np.full((1, self.n_features), np.nan), nthread=1)
-        stump = xgboost.Booster({"nthread": 1}, model_file=bytearray(text.encode()))
-        return stump.predict(gaps, output_margin=True).reshape(-1)
+        return xgboost.Booster({"nthread": 1}, model_file=bytearray(text.encode()))
 
     def forest(self, *, in_place: bool) -> Forest | None:
         """With the intercept in the first leaves. A split on codes reads `n_features` further."""
@@ -109,9 +149,12 @@ class Saved:
     def _leaves(self, targets: np.ndarray, in_place: bool) -> list[np.ndarray]:
         intercept = self.intercept()
         leaves = [_node_values(tree) for tree in self._trees]
-        for i, weight in enumerate(self._booster.get("weight_drop", [])[: len(leaves)]):
-            # In place, dart scores each tree on top of the intercept and then takes that off.
-            offset = intercept[targets[i] :][: leaves[i].shape[1]] * in_place
+        # XGBoost 3.4 moved the weights of dart into the model.
+        weights = self._model.get("weight_drop") or self._booster.get("weight_drop", [])
+        # In place, dart before 3.3 scores each tree on top of the intercept, then takes that off.
+        shifted = in_place and self._booster["name"] == "dart"
+        for i, weight in enumerate(weights[: len(leaves)]):
+            offset = intercept[targets[i] :][: leaves[i].shape[1]] * shifted
             leaves[i] = (leaves[i] + offset - offset) * np.float32(weight)
         for target, first in zip(*np.unique(targets, return_index=True)):
             leaves[first] = leaves[first] + intercept[target:][: leaves[first].shape[1]]

@@ -16,6 +16,14 @@ Device = str | Sequence[Provider]
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _IN_CUDA_MEMORY = (CUDA, "TensorrtExecutionProvider", "NvTensorRTRTXExecutionProvider")
+_INSTALLING = "Run `pip uninstall onnxruntime onnxruntime-gpu`, and then `pip install {}`."
+
+if not hasattr(ort, "InferenceSession"):
+    raise ImportError(
+        "onnxruntime's files are gone, as happens when one of its CPU and GPU builds is "
+        f"uninstalled: they share a folder. {_INSTALLING.format('onnxruntime')} For CUDA, install "
+        "onnxruntime-gpu instead."
+    )
 
 
 def providers_for(device: Device) -> list[Provider]:
@@ -67,7 +75,8 @@ def require_available(providers: Sequence[Provider]) -> None:
     available = ort.get_available_providers()
     for name in provider_names(providers):
         if name not in available:
-            remedy = " Install onnxruntime-gpu in place of onnxruntime." * (name in _IN_CUDA_MEMORY)
+            steps = _INSTALLING.format('"onnxruntime-gpu[cuda,cudnn]"')
+            remedy = f" {steps}" if name in _IN_CUDA_MEMORY else ""
             raise DeviceError(
                 f"The device is not available: this onnxruntime has no {name}, "
                 f"only {', '.join(available)}.{remedy}"

@@ -1,11 +1,13 @@
 """Reading straight from the blocks in which pandas keeps a frame.
 
 Its public accessors build a Series for each column, which costs more than scoring a few rows.
+Blocks are private, so they are read only once they have been seen to give what those accessors do.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,28 @@ from tabonnx.schema import BOOL, FLOAT32, FLOAT64, INT32, INT64, Field
 # By NumPy's code, the dtypes that need no check. An integer in a float's place does need one.
 _FLOATS = {FLOAT64.char, FLOAT32.char}
 _NUMBERS = _FLOATS | {INT64.char, INT32.char, BOOL.char}
+
+
+@cache
+def are_readable() -> bool:
+    """Whether this pandas keeps a frame as the rest of this module expects."""
+    cells: dict[str, list[Any]] = {"a": [0.5, 1.5], "n": [2, 3], "b": [4.5, 5.5], "t": ["x", "y"]}
+    frame, numbers = pd.DataFrame(cells), ["b", "a", "n"]
+    fields = [Field(name, "integer" if name == "n" else "float", "float64") for name in numbers]
+    try:
+        views = FloatReader(fields).read(frame, list(cells))
+        return (
+            column_labels(frame) == list(cells)
+            and first_row(frame) == [column[0] for column in cells.values()]
+            and [list(column_reader(frame)(j)) for j in range(len(cells))] == [*cells.values()]
+            and np.vstack(views).tolist() == [cells[name] for name in numbers]
+        )
+    except Exception:
+        return False
+
+
+def column_reader(frame: pd.DataFrame) -> Callable[[int], Any]:
+    return frame._get_column_array
 
 
 def column_labels(frame: pd.DataFrame) -> list[Any]:

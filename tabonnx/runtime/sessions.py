@@ -54,22 +54,22 @@ class Session:
         types = {port.type for port in (*session.get_inputs(), *session.get_outputs())}
         bindable = all(t.startswith("tensor(") and t != "tensor(string)" for t in types)
         self.binds = bindable and self.device != "cpu"
-        self._wrapper = session
-        # The wrapper checks names on every call, in time quadratic in their number.
-        self._session = session._sess
+        self._session = session
 
     def run(self, tensors: Mapping[str, Any]) -> list[Any]:
         try:
             if self.binds:
                 return self._run_bound(tensors)
-            return self._session.run(
-                self.outputs, {name: tensors[name] for name in self.inputs}, _RUN_OPTIONS
-            )
+            feed = {name: tensors[name] for name in self.inputs}
+            try:  # the public method checks names on every call, in time quadratic in their number
+                return self._session._sess.run(self.outputs, feed, _RUN_OPTIONS)
+            except (AttributeError, TypeError):  # a release has changed the private one
+                return self._session.run(self.outputs, feed, _RUN_OPTIONS)
         except Exception as error:
             raise ModelFileError(f"onnxruntime failed to run the model: {error}") from error
 
     def _run_bound(self, tensors: Mapping[str, Any]) -> list[Any]:
-        binding = self._wrapper.io_binding()  # one for each call, so threads share none
+        binding = self._session.io_binding()  # one for each call, so threads share none
         values = {name: to_device(tensors[name], self.device) for name in self.inputs}
         for name, value in values.items():
             binding.bind_ortvalue_input(name, value)
@@ -77,7 +77,7 @@ class Session:
         for name in self.outputs:
             binding.bind_output(name, kind, int(number or 0))
         binding.synchronize_inputs()
-        self._wrapper.run_with_iobinding(binding)
+        self._session.run_with_iobinding(binding)
         binding.synchronize_outputs()
         return binding.copy_outputs_to_cpu()
 

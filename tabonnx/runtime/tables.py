@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -23,8 +23,8 @@ _SCALARS = {float, int, str, bool, type(None)}
 class Table:
     """Columns are handed out as they are held: a list, or a NumPy, pandas or Arrow array."""
 
-    frame: pd.DataFrame | None = None  # where the columns are those of one pandas frame
-    array: np.ndarray | None = None  # or of one 2-D array
+    frame: pd.DataFrame | None = None  # where the columns can be read from the blocks of one frame
+    array: np.ndarray | None = None  # or are those of one 2-D array
     index: pd.Index | None = None
 
     def __init__(self, labels: Sequence[Any], fetch: Callable[[int], Any], n_rows: int) -> None:
@@ -128,9 +128,7 @@ def table_for(metadata: Metadata, data: Any) -> Table:
 def as_table(data: Any, wanted: Sequence[str]) -> tuple[Table, bool]:
     """The table, and whether its columns have names of their own."""
     if isinstance(data, pd.DataFrame):
-        table = Table(blocks.column_labels(data), data._get_column_array, len(data.index))
-        table.frame, table.index = data, data.index
-        return table, True
+        return _from_frame(data), True
     if isinstance(data, Mapping):
         return _from_mapping(dict(data), wanted), True
     if isinstance(data, pd.Series):
@@ -145,6 +143,21 @@ def as_table(data: Any, wanted: Sequence[str]) -> tuple[Table, bool]:
         arrow = data.to_arrow() if hasattr(data, "to_arrow") else pa.table(data)
         return Table(arrow.column_names, arrow.column, arrow.num_rows), True
     return _from_array(data, wanted)
+
+
+def _from_frame(frame: pd.DataFrame) -> Table:
+    if blocks.are_readable():
+        table = Table(blocks.column_labels(frame), blocks.column_reader(frame), len(frame.index))
+        table.frame = frame
+    else:
+        table = Table(frame.columns.tolist(), partial(_column_of, frame), len(frame.index))
+    table.index = frame.index
+    return table
+
+
+def _column_of(frame: pd.DataFrame, position: int) -> Any:
+    cells = frame.iloc[:, position].array
+    return np.asarray(cells) if type(cells) is pd.arrays.NumpyExtensionArray else cells
 
 
 def _from_mapping(data: dict[Any, Any], wanted: Sequence[str]) -> Table:

@@ -6,9 +6,10 @@ import glob
 import hashlib
 import math
 import os
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -63,17 +64,37 @@ def _fields(message: Any) -> dict[str, Any]:
 
 
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """A scratch path that takes the place of `path` if the block succeeds."""
+def replacing(path: PathLike, like: Path | None = None) -> Iterator[Path]:
+    """A scratch path that takes the place of `path` if the block succeeds.
+
+    It gets the permissions of the earlier file at `like`, which is `path` unless it is given.
+    """
     target = Path(path).resolve()
+    earlier = like or target
     scratch = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.part")
     try:
+        scratch.touch(0o600 if earlier.exists() else 0o666, exist_ok=False)
         yield scratch
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
+        if earlier.exists():
+            _copy_permissions(earlier, scratch)
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _copy_permissions(earlier: Path, new: Path) -> None:
+    owned = earlier.stat()
+    if hasattr(os, "chown"):
+        with suppress(OSError):  # only root can give a file away, and only a member to a group
+            os.chown(new, -1, owned.st_gid)
+            os.chown(new, owned.st_uid, -1)
+    with suppress(PermissionError):  # some mounts fix the permissions of all their files
+        shutil.copystat(earlier, new)  # this brings an access control list too
+        os.utime(new)
+        if new.stat().st_gid != owned.st_gid:
+            new.chmod(owned.st_mode & 0o707)
 
 
 def write_model(proto: onnx.ModelProto, path: PathLike) -> None:
@@ -97,7 +118,7 @@ def _write_constants(shell: onnx.ModelProto, large: list[onnx.TensorProto], mode
         digest.update(tensor.raw_data)
     path = model.with_name(f"{model.name}.{digest.hexdigest()[:16]}.data")
     stubs = {tensor.name: tensor for tensor in shell.graph.initializer}
-    with replacing(path) as scratch, scratch.open("wb") as file:
+    with replacing(path, like=model) as scratch, scratch.open("wb") as file:
         for tensor in large:
             place = {"location": path.name, "offset": file.tell(), "length": _size(tensor)}
             file.write(tensor.raw_data)

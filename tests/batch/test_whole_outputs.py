@@ -10,6 +10,7 @@ import pytest
 
 import tabonnx
 from shipments import model, shipments
+from tabonnx.runtime import files
 
 EARLIER = b"yesterday's scores"
 posix_only = pytest.mark.skipif(os.name != "posix", reason="it uses signals and resource limits")
@@ -123,3 +124,34 @@ def test_paths_that_cannot_work(job, source, destination, rejects, message):
             model(), job / source, job / destination, rejects=rejects and job / rejects
         )
     assert ((job / "out.csv").read_bytes(), others(job)) == (EARLIER, set())
+
+
+@posix_only
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o444, 0o666])
+def test_a_file_that_is_replaced_keeps_its_permissions(job, mode):
+    paths = [job / name for name in ("out.csv", "bad.csv", "model.onnx")]
+    for path in paths:
+        path.touch()
+        os.utime(path, (0, 0))
+        path.chmod(mode)
+    tabonnx.score_file(model(), job / "in.parquet", paths[0], rejects=paths[1])
+    model().save(paths[2])
+    assert [path.stat().st_mode & 0o777 for path in paths] == [mode] * 3
+    assert all(path.stat().st_mtime > 0 for path in paths)
+
+
+@posix_only
+def test_a_new_file_is_as_open_as_any_other_and_a_scratch_file_is_private(job):
+    model().save(job / "new.onnx")
+    assert (job / "new.onnx").stat().st_mode == (job / "out.csv").stat().st_mode
+    with files.replacing(job / "out.csv") as scratch:
+        assert scratch.stat().st_mode & 0o077 == 0
+
+
+@posix_only
+def test_the_constants_beside_a_private_model_are_private(job, monkeypatch):
+    monkeypatch.setattr(files, "_MOST_BYTES_IN_ONE_MESSAGE", 0)
+    monkeypatch.setattr(files, "_SMALLEST_TENSOR_HELD_APART", 8)
+    (job / "model.onnx").chmod(0o600)
+    model().save(job / "model.onnx")
+    assert [path.stat().st_mode & 0o777 for path in job.glob("model.onnx*")] == [0o600] * 2

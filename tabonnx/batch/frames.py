@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -25,6 +25,7 @@ class Selection:
 
     kept: list[str]
     fields: dict[str, Field]
+    wide: Sequence[str] = ()  # results that take fractions
 
     @property
     def needed(self) -> list[str]:
@@ -76,19 +77,38 @@ def _labels(frame: Any, names: Sequence[str]) -> list[Any]:
 
 
 def _scores(scorer: Scorer, selection: Selection, inputs: Any) -> pa.Table:
-    scores = scorer.score(inputs)
+    scores = scorer.score(inputs, selection.wide)
     require_distinct(selection.kept, scores.column_names)
     return scores
 
 
 def _schema(scorer: Scorer, selection: Selection) -> pa.Schema:
-    schema = scorer.schema(selection.fields.values())
+    schema = scorer.schema(selection.fields.values(), selection.wide)
     require_distinct(selection.kept, schema.names)
     return schema
 
 
+def _for_lazy(scorer: Scorer, selection: Selection, is_whole: Callable[[str], bool]) -> Selection:
+    """Types are fixed before a row is seen, so integers stay so only where no fraction can come."""
+    whole = [field.name for name, field in selection.fields.items() if is_whole(name)]
+    return replace(selection, wide=scorer.open_to_fractions(selection.fields.values(), whole))
+
+
+def _with_bools(column: pd.Series) -> pd.Series:
+    """Dask turns a column of objects into text, and so bools with gaps into 'True' and 'False'."""
+    flags = column.map({"True": 1.0, "False": 0.0})
+    return (
+        flags
+        if flags.count() == column.count()
+        else column.astype(object).mask(flags.notna(), flags)
+    )
+
+
 def _pandas(scorer: Scorer, selection: Selection, frame: pd.DataFrame) -> pd.DataFrame:
     inputs = frame[_labels(frame, list(selection.fields))].set_axis(selection.inputs, axis=1)
+    for field, dtype in zip(selection.fields.values(), inputs.dtypes):
+        if isinstance(dtype, pd.StringDtype) and field.kind in ("bool", "integer", "float"):
+            inputs[field.name] = _with_bools(inputs[field.name])
     return _beside(frame, selection, _scores(scorer, selection, inputs))
 
 
@@ -107,28 +127,38 @@ def _arrow(scorer: Scorer, selection: Selection, table: Any) -> pa.Table:
 def _polars(scorer: Scorer, selection: Selection, frame: Any) -> Any:
     import polars
 
-    def score(rows: Any) -> Any:
+    def score(rows: Any, added: pa.Schema | None = None) -> Any:
         inputs = [rows.get_column(name).to_arrow() for name in selection.fields]
-        scores = polars.DataFrame(_scores(scorer, selection, pa.table(inputs, selection.inputs)))
+        table = _scores(scorer, selection, pa.table(inputs, selection.inputs))
+        scores = polars.DataFrame(table if added is None else table.cast(added))
         return polars.DataFrame([*map(rows.get_column, selection.kept), *scores.get_columns()])
 
     if isinstance(frame, polars.DataFrame):
         return score(frame)
     types = frame.collect_schema()
-    added = polars.DataFrame(_schema(scorer, selection).empty_table()).schema
+    selection = _for_lazy(scorer, selection, lambda name: types[name].is_integer())
+    added = pa.schema([f.with_type(_as_int64(f.type)) for f in _schema(scorer, selection)])
+    kept = {name: types[name] for name in selection.kept}
     return frame.select(polars.nth([types.names().index(n) for n in selection.needed])).map_batches(
-        score,
-        schema={**{name: types[name] for name in selection.kept}, **added},
+        partial(score, added=added),
+        schema={**kept, **polars.DataFrame(added.empty_table()).schema},
         streamable=True,
         predicate_pushdown=False,
         projection_pushdown=False,
     )
 
 
+def _as_int64(kind: pa.DataType) -> pa.DataType:
+    """A later row may not fit the sample's narrower integers."""
+    return pa.int64() if pa.types.is_integer(kind) else kind
+
+
 def _dask(scorer: Scorer, selection: Selection, frame: Any) -> Any:
     import dask
 
     frame = frame[_labels(frame, selection.needed)]
+    dtypes = dict(zip(selection.needed, frame.dtypes))
+    selection = _for_lazy(scorer, selection, lambda name: dtypes[name].kind in "iu")
     meta = _beside(frame._meta, selection, _schema(scorer, selection).empty_table())
     parcel = Parcel.of(scorer)
     # As a task of its own, the model is sent to each worker once and not with every partition.
@@ -152,7 +182,11 @@ def _spark(scorer: Scorer, selection: Selection, frame: Any) -> Any:
         is_instant = isinstance(frame.schema[name].dataType, types.TimestampType)
         return column(name).cast("timestamp_ntz") if is_instant and not field.zone else column(name)
 
-    added = pa.schema([f.with_type(_in_microseconds(f.type)) for f in _schema(scorer, selection)])
+    def is_whole(name: str) -> bool:
+        return isinstance(frame.schema[name].dataType, types.IntegralType)
+
+    selection = _for_lazy(scorer, selection, is_whole)
+    added = pa.schema([f.with_type(_for_spark(f.type)) for f in _schema(scorer, selection)])
     columns = [
         *map(column, selection.kept),
         *(as_input(*pair) for pair in selection.fields.items()),
@@ -169,15 +203,20 @@ def _spark_partition(
 ) -> Iterator[pa.RecordBatch]:
     scorer, n_kept = parcel.opened(), len(selection.kept)
     for batch in batches:
-        scores = scorer.score(pa.table(batch.columns[n_kept:], selection.inputs)).cast(added)
+        scores = scorer.score(
+            pa.table(batch.columns[n_kept:], selection.inputs), selection.wide
+        ).cast(added)
         columns = [*batch.columns[:n_kept], *scores.columns]
         yield from pa.table(columns, [*selection.kept, *added.names]).to_batches()
 
 
-def _in_microseconds(kind: pa.DataType) -> pa.DataType:
+def _for_spark(kind: pa.DataType) -> pa.DataType:
+    """Spark has no categories, and counts in microseconds."""
+    if pa.types.is_dictionary(kind):
+        return kind.value_type
     if pa.types.is_timestamp(kind):
         return pa.timestamp("us", kind.tz and "UTC")
-    return pa.duration("us") if pa.types.is_duration(kind) else kind
+    return pa.duration("us") if pa.types.is_duration(kind) else _as_int64(kind)
 
 
 _ENGINES = {

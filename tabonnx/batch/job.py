@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabonnx.batch.columns import as_names, match_columns
-from tabonnx.batch.formats import Batch, Request, open_reader, rows_for
+from tabonnx.batch.formats import Batch, Reader, Request, open_reader, read_ahead, rows_for
 from tabonnx.batch.notation import PANDAS_GAPS, Notation
+from tabonnx.batch.outputs import pandas_columns, pandas_metadata
 from tabonnx.batch.scorer import Scorer, require_distinct
 from tabonnx.batch.screening import Faults, Screening, others
 from tabonnx.batch.summary import Summary
@@ -63,23 +63,48 @@ def score_file(
     reader = open_reader(Path(source), notation, scorer.header, scorer.positional, keep)
     kept = match_columns(keep, reader.names)
     fields = scorer.fields(reader.names, kept)
-    screening = Screening(scorer, fields, reader, notation)
-    summary = Summary(columns=screening.counts)
     size = rows_for(max(8 * (len(fields) + len(kept)), scorer.model.metadata.row_bytes))
-    threaded = scorer.model.threads > 1
-    batches = reader.batches(Request(kept, fields, size, threaded))
+    request = Request(kept, fields, size, threaded=scorer.model.threads > 1)
 
-    percent = 0
-    with open_outputs(paths, threaded) as outputs, showing_progress("Scoring", "%", 100):
-        for batch in _read_ahead(batches) if threaded else batches:
+    wide: set[str] = set()
+    while True:
+        screening = Screening(scorer, fields, reader, notation, wide)
+        try:
+            summary = _score_batches(screening, reader, request, keep, paths, max_rejects)
+        except _Widened as change:
+            wide |= change.names
+        else:
+            summary.seconds = time.perf_counter() - started
+            return summary
+
+
+class _Widened(Exception):
+    """Columns of integers met a fraction. A file has one type for each, so the job starts again."""
+
+    def __init__(self, names: set[str]) -> None:
+        self.names = names
+
+
+def _score_batches(
+    screening: Screening,
+    reader: Reader,
+    request: Request,
+    keep: Sequence[str],
+    paths: Sequence[Path],
+    max_rejects: int | None,
+) -> Summary:
+    summary, has_rejects = Summary(columns=screening.counts), len(paths) > 1
+    percent, types = 0, None
+    with open_outputs(paths, request.threaded) as outputs, showing_progress("Scoring", "%", 100):
+        for batch in read_ahead(reader.batches(request), request.threaded):
             try:
-                scores, faults = screening.score(batch.table, find_all=rejects is not None)
+                scores, faults = screening.score(batch.table, find_all=has_rejects)
             except InputError as error:
                 if error.row is None:
                     raise
                 scores, faults = None, {error.row: (error.column, error.reason)}
             errors = _errors(batch, faults, screening)
-            if scores is None or (errors and rejects is None):
+            if scores is None or (errors and not has_rejects):
                 raise reader.located(errors[0])
             summary.rejected += len(errors)
             if errors and max_rejects is not None and summary.rejected > max_rejects:
@@ -87,26 +112,21 @@ def score_file(
                 raise InputError(f"More than {max_rejects:,} rows cannot be scored. {last}")
 
             require_distinct(keep, scores.column_names)
+            types = scores.schema if types is None else types
+            if changed := {a.name for a, b in zip(scores.schema, types) if a != b} - screening.wide:
+                raise _Widened(changed)
             rows = batch.table.take(others(faults, len(batch.table))) if faults else batch.table
-            columns = [*(rows[name] for name in kept), *scores.columns]
-            metadata = reader.metadata(dict(zip(kept, keep)))
-            outputs[0].write(pa.table(columns, [*keep, *scores.column_names], metadata=metadata))
-            if rejects is not None:
+            columns = [*(rows[name] for name in request.kept), *scores.columns]
+            entries = reader.pandas_entries(dict(zip(request.kept, keep))) + pandas_columns(types)
+            names = [*keep, *scores.column_names]
+            outputs[0].write(pa.table(columns, names, metadata=pandas_metadata(entries)))
+            if has_rejects:
                 outputs[1].write(_reject_table(batch, errors))
             summary.rows += len(scores)
             summary.empty_rows += batch.empty_rows
             advance("%", int(100 * batch.share) - percent)
             percent = int(100 * batch.share)
-    summary.seconds = time.perf_counter() - started
     return summary
-
-
-def _read_ahead(batches: Iterator[Batch]) -> Iterator[Batch]:
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = pool.submit(next, batches, None)
-            yield batch
 
 
 def _errors(batch: Batch, faults: Faults, screening: Screening) -> list[InputError]:

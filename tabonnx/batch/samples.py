@@ -16,6 +16,7 @@ from tabonnx.batch.columns import by_position, match_columns
 from tabonnx.batch.formats import Request, open_reader
 from tabonnx.batch.labels import LabelReader
 from tabonnx.batch.notation import Notation
+from tabonnx.batch.outputs import pandas_metadata
 from tabonnx.errors import InputError
 from tabonnx.runtime.labels import Labels
 from tabonnx.schema import TEXT, Field
@@ -49,7 +50,9 @@ def read_frames(
         if batch.broken:
             raise reader.located(batch.broken[0])
         table = pa.table([batch.table[name] for name in found], list(names.values()))
-        frame = table.replace_schema_metadata(reader.metadata(names)).to_pandas()
+        frame = table.replace_schema_metadata(
+            pandas_metadata(reader.pandas_entries(names))
+        ).to_pandas()
         texts = {
             fields.get(name, Field(name, _OPEN, "float64")): cells.as_strings(table[name])
             for name in table.column_names

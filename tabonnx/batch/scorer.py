@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,13 +11,21 @@ import numpy as np
 import pyarrow as pa
 
 from tabonnx.batch.columns import as_names, by_position, folded, listed, match_columns
-from tabonnx.batch.outputs import arrow_type, foreign_columns, method_columns
+from tabonnx.batch.outputs import (
+    ResultColumn,
+    arrow_type,
+    foreign_columns,
+    result_columns,
+    result_table,
+)
+from tabonnx.batch.whole_numbers import whole_tensors
 from tabonnx.errors import InputError, MethodError, TabonnxError
 from tabonnx.runtime.files import PathLike
 from tabonnx.runtime.foreign import column_for
 from tabonnx.runtime.labels import Labels, labels_by_input
 from tabonnx.runtime.model import Model, load
 from tabonnx.runtime.numbers import as_numbers
+from tabonnx.runtime.results import Tensor
 from tabonnx.runtime.tables import table_for
 from tabonnx.runtime.text import as_text
 from tabonnx.schema import TEXT, Field
@@ -65,29 +73,41 @@ class Scorer:
     def labels(self, field: Field) -> Labels:
         return self._labels.get(self.inputs[0].name if self.positional else field.name, Labels())
 
-    def score(self, data: Any) -> pa.Table:
+    def score(self, data: Any, wide: Container[str] = ()) -> pa.Table:
+        """The columns in `wide` have a type that takes fractions, whatever these rows bring."""
         if foreign := self.model.foreign:
             columns = [
                 column
                 for name, output in foreign.run(data).items()
                 for column in foreign_columns(name, output, foreign.keys.get(name), len(data))
             ]
-        else:
-            metadata = self.model.metadata
-            layouts = {method: metadata.methods[method] for method in self.methods}
-            names = [name for layout in layouts.values() for name in layout.all_tensors]
-            tensors = dict(zip(names, self.model.plan.run(names, table_for(metadata, data))))
-            classes = getattr(self.model, "classes_", None)
-            columns = [
-                column
-                for method, layout in layouts.items()
-                for column in method_columns(method, layout, tensors, classes)
-            ]
-        return pa.table([cells for _, cells in columns], [name for name, _ in columns])
+            return pa.table([cells for _, cells in columns], [name for name, _ in columns])
+        return result_table(self._columns(self._run(data)), wide)
 
-    def schema(self, fields: Iterable[Field]) -> pa.Schema:
+    def schema(self, fields: Iterable[Field], wide: Container[str] = ()) -> pa.Schema:
         """Of what `score` returns."""
-        return self.score(pa.schema([(f.name, arrow_type(f)) for f in fields]).empty_table()).schema
+        return self.score(_no_rows(fields), wide).schema
+
+    def open_to_fractions(self, fields: Iterable[Field], whole_inputs: Sequence[str]) -> list[str]:
+        """The result columns that some row may give a fraction."""
+        if self.model.foreign:
+            return []
+        whole = whole_tensors(self.model.proto, whole_inputs)
+        flags = {}
+        for name, tensor in self._run(_no_rows(fields)).items():
+            shape = (1, *getattr(tensor, "shape", ())[1:])
+            fits = (len(whole[name]),) == shape[1:]
+            flags[name] = np.broadcast_to(whole[name] if fits else whole[name].all(), shape)
+        return [column.name for column in self._columns(flags) if not np.all(column.tensor)]
+
+    def _run(self, data: Any) -> dict[str, Tensor]:
+        metadata = self.model.metadata
+        names = [name for method in self.methods for name in metadata.methods[method].all_tensors]
+        return dict(zip(names, self.model.plan.run(names, table_for(metadata, data))))
+
+    def _columns(self, tensors: Mapping[str, Tensor]) -> list[ResultColumn]:
+        layouts = {method: self.model.metadata.methods[method] for method in self.methods}
+        return result_columns(layouts, tensors, getattr(self.model, "classes_", None))
 
     def check(self, column: Any, field: Field) -> None:
         """An `InputError` if the model cannot be fed some cell of this column."""
@@ -115,6 +135,10 @@ class Scorer:
     @cached_property
     def _labels(self) -> dict[str, Labels]:
         return labels_by_input(self.model.proto)
+
+
+def _no_rows(fields: Iterable[Field]) -> pa.Table:
+    return pa.schema([(field.name, arrow_type(field)) for field in fields]).empty_table()
 
 
 def require_distinct(keep: Sequence[str], added: Sequence[str]) -> None:

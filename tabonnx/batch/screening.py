@@ -29,11 +29,17 @@ class Screening:
     """Reads the columns that the model takes, and counts what it meets on the way."""
 
     def __init__(
-        self, scorer: Scorer, fields: Mapping[str, Field], reader: Reader, notation: Notation
+        self,
+        scorer: Scorer,
+        fields: Mapping[str, Field],
+        reader: Reader,
+        notation: Notation,
+        wide: set[str],
     ) -> None:
         self.scorer = scorer
         self.fields = fields
         self.notation = notation
+        self.wide = wide
         self._textual = reader.textual
         self._labels = {
             name: LabelReader(scorer.labels(field), notation, reader.spells_gaps)
@@ -89,7 +95,7 @@ class Screening:
         return self._score(table.take(others(faults, len(table)))), faults
 
     def _score(self, table: pa.Table) -> pa.Table:
-        scores = self.scorer.score(table)
+        scores = self.scorer.score(table, self.wide)
         for (name, counts), column in zip(self.counts.items(), table.columns):
             counts.gaps += column.null_count
             if pa.types.is_floating(column.type):

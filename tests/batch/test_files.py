@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
-from skl2onnx import to_onnx
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -284,9 +283,10 @@ def test_a_model_of_an_array_takes_columns_by_position(options, tmp_path):
 
 
 def test_a_foreign_file(tmp_path):
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
     fitted = make_pipeline(StandardScaler(), LogisticRegression())
     fitted.fit(NUMBERS.to_numpy(), ROWS["zip code"])
-    foreign = tabonnx.Model(to_onnx(fitted, NUMBERS.to_numpy("float32")))
+    foreign = tabonnx.Model(skl2onnx.to_onnx(fitted, NUMBERS.to_numpy("float32")))
     paths = write(NUMBERS.assign(id=ROWS["id"]), tmp_path / "in.csv"), tmp_path / "out.csv"
     tabonnx.score_file(foreign, *paths, keep="id")
     want = fitted.predict_proba(NUMBERS.to_numpy())[:, 0]

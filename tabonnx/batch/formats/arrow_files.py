@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from tabonnx.batch.formats import base
 from tabonnx.batch.formats.base import Batch, Request, SourceFile, regrouped
+from tabonnx.batch.outputs import pandas_columns
 
 _FILE_MAGIC = b"ARROW1"
 
@@ -21,7 +22,7 @@ class Reader(base.Reader):
             self._is_file = raw.read_at(len(_FILE_MAGIC), 0) == _FILE_MAGIC
             raw.seek(0)
             schema = (pa.ipc.open_file if self._is_file else pa.ipc.open_stream)(raw).schema
-        self.names, self.pandas_columns = schema.names, base.pandas_columns(schema)
+        self.names, self.pandas_columns = schema.names, pandas_columns(schema)
 
     def _batches(self, request: Request) -> Iterator[Batch]:
         names = request.names
@@ -31,6 +32,7 @@ class Reader(base.Reader):
             share, done = 0.0, 0
             file = (pa.ipc.open_file if self._is_file else pa.ipc.open_stream)(raw, options=options)
             schema = _selectable(file.schema)
+            schema = schema if self._is_file else base.with_wide_codes(schema)
 
             def stored() -> Iterator[pa.RecordBatch]:
                 nonlocal share

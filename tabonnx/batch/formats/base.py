@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import codecs
 import io
-import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +23,7 @@ from tabonnx.schema import Field
 BATCH_BYTES = 16 << 20
 _FEWEST_ROWS, _MOST_ROWS = 256, 131_072
 _FILE_ERRORS = (OSError, EOFError, UnicodeError, pa.ArrowException)
+_Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
@@ -95,23 +96,38 @@ class Reader(ABC):
         error.reason += f" See {self.place(error.row or 0)}."
         return error
 
-    def metadata(self, renamed: Mapping[str, str]) -> dict[str, str] | None:
+    def pandas_entries(self, renamed: Mapping[str, str]) -> list[dict[str, Any]]:
         """What pandas needs to give kept columns, such as nullable integers, their dtype back."""
-        columns = [
+        return [
             entry | dict.fromkeys(["name", "field_name"], renamed[entry["field_name"]])
             for entry in self.pandas_columns
             if entry.get("field_name") in renamed
         ]
-        content = {"index_columns": [], "column_indexes": [], "columns": columns}
-        return {"pandas": json.dumps(content)} if columns else None
 
 
-def pandas_columns(schema: pa.Schema) -> list[dict[str, Any]]:
-    return (schema.pandas_metadata or {}).get("columns", [])
+def with_wide_codes(schema: pa.Schema) -> pa.Schema:
+    """For parts that each have a dictionary, whose labels may be too many together for int8."""
+    for j, kind in enumerate(schema.types):
+        if pa.types.is_dictionary(kind) and kind.index_type.bit_width < 32:
+            wide = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+            schema = schema.set(j, schema.field(j).with_type(wide))
+    return schema
 
 
 def rows_for(row_bytes: int) -> int:
     return min(max(BATCH_BYTES // max(row_bytes, 1), _FEWEST_ROWS), _MOST_ROWS)
+
+
+def read_ahead(items: Iterator[_Item], threaded: bool) -> Iterator[_Item]:
+    """The same items, of which the next is made on another thread while one is used."""
+    if not threaded:
+        yield from items
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def regrouped(

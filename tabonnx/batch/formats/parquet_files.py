@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import os
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -17,32 +13,56 @@ import pyarrow.parquet as pq
 from tabonnx.batch.cells import is_text
 from tabonnx.batch.formats import base
 from tabonnx.batch.formats.base import BATCH_BYTES, Batch, Request, SourceFile, file_errors
+from tabonnx.batch.formats.folders import files_under
+from tabonnx.batch.outputs import pandas_columns
 from tabonnx.errors import DataFileError
 
-_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_SPARK_KEY = b"org.apache.spark.version"
 
 
 class Part:
-    """One file. Folders named `key=value` above it add columns of text."""
+    """One file. The `keys` of its partition add columns of text."""
 
-    def __init__(self, path: Path, root: Path) -> None:
-        self.path = path
-        with file_errors("read", path), pq.ParquetFile(path) as file:
+    def __init__(self, path: Path, keys: Mapping[str, str | None]) -> None:
+        self.path, self._unit = path, "us"
+        with file_errors("read", path), _opened(path, "us") as file:
             self.schema, self.n_rows = file.schema_arrow, file.metadata.num_rows
-        pairs = (name.split("=", 1) for name in path.relative_to(root).parts[:-1] if "=" in name)
-        self.keys = {unquote(k): None if v == _NULL_PARTITION else unquote(v) for k, v in pairs}
-        for name in self.schema.names:
-            self.keys.pop(name, None)
+            self.n_groups = file.num_row_groups
+        self.keys = {name: value for name, value in keys.items() if name not in self.schema.names}
         for name in self.keys:
             self.schema = self.schema.append(pa.field(name, pa.string()))
+
+    def settle_int96(self, names: Sequence[str]) -> None:
+        """INT96 times are read in microseconds, as nanoseconds wrap outside 1677 to 2262.
+
+        Hive and Impala may have written nanoseconds, which show as a difference of the readings.
+        """
+        times = [f.name for f in self.schema if f.name in names and f.type == pa.timestamp("us")]
+        if not times or _SPARK_KEY in (self.schema.metadata or {}):
+            return
+        is_fine = is_far = False
+        with (
+            file_errors("read", self.path),
+            _opened(self.path, "us") as coarse,
+            _opened(self.path, "ns") as fine,
+        ):
+            for name in (n for n in times if fine.schema_arrow.field(n).type.unit == "ns"):
+                for pair in zip(*(file.iter_batches(columns=[name]) for file in (coarse, fine))):
+                    us, ns = (np.asarray(batch[0].drop_null().cast(pa.int64())) for batch in pair)
+                    is_fine |= bool((us * 1000 != ns).any())
+                    is_far |= bool((np.abs(us) >= 2**63 // 1000).any())
+            if is_fine and is_far:
+                raise OSError("no type holds both its nanoseconds and its years beyond 1677-2262")
+            if is_fine:
+                self._unit = "ns"
+                self.schema = pa.schema([*fine.schema_arrow, *map(self.schema.field, self.keys)])
 
     def tables(self, request: Request) -> Iterator[pa.Table]:
         names, kept = request.names, request.kept
         stored = [name for name in names if name not in self.keys]
         # Labels are looked up once for a whole column chunk, rather than once for each row.
         coded = [n for n in stored if n not in kept and is_text(self.schema.field(n).type)]
-        options = {"read_dictionary": coded, "pre_buffer": False, "buffer_size": 1 << 16}
-        with file_errors("read", self.path), pq.ParquetFile(self.path, **options) as file:
+        with file_errors("read", self.path), _opened(self.path, self._unit, coded) as file:
             size = min(request.size, self._rows_that_fit(file, stored))
             for batch in file.iter_batches(size, columns=stored, use_threads=request.threaded):
                 table = pa.Table.from_batches([batch])
@@ -59,25 +79,36 @@ class Part:
         return max(1, 2 * BATCH_BYTES * max(group.num_rows, 1) // max(n_bytes, 1))
 
 
+def _opened(path: Path, int96_unit: str, coded: Sequence[str] = ()) -> pq.ParquetFile:
+    return pq.ParquetFile(
+        path,
+        read_dictionary=coded,
+        coerce_int96_timestamp_unit=int96_unit,
+        pre_buffer=False,
+        buffer_size=1 << 16,
+    )
+
+
 class Reader(base.Reader):
     def __init__(self, source: SourceFile) -> None:
         super().__init__(source)
-        paths = _files_under(self.path) if self.path.is_dir() else [self.path]
+        paths = files_under(self.path) if self.path.is_dir() else {self.path: {}}
         if not paths:
             raise DataFileError(f"Cannot read {self.path}: the folder has no Parquet files.")
-        self.parts = [Part(path, self.path) for path in paths]
+        self.parts = [Part(path, keys) for path, keys in paths.items()]
         self.names = self.parts[0].schema.names
-        self.pandas_columns = base.pandas_columns(self.parts[0].schema)
+        self.pandas_columns = pandas_columns(self.parts[0].schema)
 
     def _batches(self, request: Request) -> Iterator[Batch]:
         names, kept = request.names, request.kept
         for part in self.parts:
             if absent := [name for name in names if part.schema.names.count(name) != 1]:
                 raise DataFileError(f"Cannot read {part.path}: it has no column {absent[0]!r}.")
-        types = pa.unify_schemas(
-            [pa.schema([part.schema.field(name) for name in kept]) for part in self.parts],
-            promote_options="permissive",
-        )
+            part.settle_int96(names)
+        schemas = [pa.schema(map(part.schema.field, kept)) for part in self.parts]
+        if sum(part.n_groups for part in self.parts) > 1:
+            schemas = [base.with_wide_codes(schema) for schema in schemas]
+        types = pa.unify_schemas(schemas, promote_options="permissive")
         done, total = 0, sum(part.n_rows for part in self.parts)
         if not total:
             yield Batch(self.parts[0].schema.empty_table().select(names), np.arange(0), 1.0)
@@ -93,17 +124,6 @@ class Reader(base.Reader):
         part, end = next((part, end) for part, end in zip(self.parts, ends) if row < end)
         within = f"row {row - end + part.n_rows} of " * self.path.is_dir()
         return f"{within}{part.path}"
-
-
-def _files_under(folder: Path) -> list[Path]:
-    """In the order of their numbers: part.2 before part.10. Markers and checksums are left out."""
-
-    def order(name: str) -> list[Any]:
-        return [int(run) if i % 2 else run for i, run in enumerate(re.split("([0-9]+)", name))]
-
-    names = [n for n in os.listdir(folder) if not n.startswith((".", "_")) or re.match("_.*=", n)]
-    paths = [folder / name for name in sorted(names, key=order)]
-    return [file for path in paths for file in (_files_under(path) if path.is_dir() else [path])]
 
 
 class Writer:

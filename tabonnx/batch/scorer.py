@@ -98,7 +98,7 @@ class Scorer:
             shape = (1, *getattr(tensor, "shape", ())[1:])
             fits = (len(whole[name]),) == shape[1:]
             flags[name] = np.broadcast_to(whole[name] if fits else whole[name].all(), shape)
-        return [column.name for column in self._columns(flags) if not np.all(column.tensor)]
+        return [c.name for c in self._columns(flags) if not np.asarray(c.tensor).all()]
 
     def _run(self, data: Any) -> dict[str, Tensor]:
         metadata = self.model.metadata

@@ -34,12 +34,12 @@ def whole_tensors(proto: onnx.ModelProto, whole_inputs: Collection[str]) -> dict
         elif node.op_type in _ELEMENTWISE:
             parts = [flags(name) for name in node.input[node.op_type == "Where" :]]
             if len({len(part) for part in parts} - {1}) > 1:
-                parts = [part.all(keepdims=True) for part in parts]
+                parts = [np.array([part.all()]) for part in parts]
             result = np.logical_and.reduce(np.broadcast_arrays(*parts))
         elif node.op_type == "Expand":  # the gate in front of each output
             result = flags(node.input[0])
         elif node.op_type in _MOVES:
-            result = flags(node.input[0]).all(keepdims=True)
+            result = np.array([flags(node.input[0]).all()])
         elif node.op_type == "LabelEncoder":
             saved = attributes(node)
             result = _is_whole(saved.get("values_tensor")) & _is_whole(saved.get("default_tensor"))

@@ -187,7 +187,7 @@ AGREE = [
     *grid(select.RFECV(Ridge(), cv=2), ["signed", "array"]),
     *grid(FeatureAgglomeration(), pooling_func=[np.mean, np.median, np.sum, np.min, np.max]),
     *grid(FeatureAgglomeration(1, pooling_func=np.median), ["whole"]),
-    *grid(neighbors.NeighborhoodComponentsAnalysis(2, max_iter=3), targets=["texts"]),
+    *grid(neighbors.NeighborhoodComponentsAnalysis(2, max_iter=3), targets=["flags"]),
     *grid(BernoulliRBM(5, n_iter=2), ["signed", "sparse", "float32"]),
     *grid(RandomTreesEmbedding(4, max_depth=3), ["ties", "gaps"], sparse_output=[False, True]),
     *grid(KNNImputer(), ["gaps"], weights=["uniform", "distance"], n_neighbors=[1, 4, 100]),

@@ -55,8 +55,15 @@ def spline_transformer(model: SplineTransformer, X: Frame) -> list[Value]:
     if allows_gaps and model.extrapolation != "constant":
         infinite = [graph.isinf(x) for x in given]
         graph.reject(infinite, "the value is infinite", original_raises=False)
-    columns = [_in_range(model, x, spline) for x, spline in zip(given, model.bsplines_)]
-    pieces = [_pieces(model, j) for j in range(len(columns))]
+    # From scikit-learn 1.10, a feature that was constant in fitting is skipped and gives zeros.
+    skipped = getattr(model, "_unique_knot_mask", np.zeros(len(given), bool))
+    columns, pieces = [], []
+    for j, (x, spline) in enumerate(zip(given, model.bsplines_)):
+        columns.append(graph.full(0.0) if skipped[j] else _in_range(model, x, spline))
+        own = _pieces(model, spline, j - int(skipped[:j].sum()))
+        pieces.append(
+            own._replace(coefficients=np.zeros_like(own.coefficients)) if skipped[j] else own
+        )
     # A gap sorts after the infinite breaks, into a piece that is all zeros.
     size = max(len(own.origins) for own in pieces) + allows_gaps
     breaks = np.array([_padded(own.breaks, size - 1, np.inf) for own in pieces])
@@ -94,12 +101,12 @@ def _in_range(model: SplineTransformer, x: Value, spline: Any) -> Value:
     return graph.where(rest < 0, rest + (high - low), rest) + low
 
 
-def _pieces(model: SplineTransformer, feature: int) -> Pieces:
-    spline, edge = model.bsplines_[feature], model.degree
+def _pieces(model: SplineTransformer, spline: Any, n_before: int) -> Pieces:
+    edge = model.degree
     reach = edge  # how many splines carry on beyond each end
     if model.extrapolation == "linear" and edge <= 1:
         # scikit-learn raises a low degree after each feature, which moves the next one's ends.
-        edge = min(edge + feature, 2)
+        edge = min(edge + n_before, 2)
         reach = min(edge + 1, 2)
     low, high = spline.t[edge], spline.t[-edge - 1]
     inner = np.unique(spline.t[(spline.t >= low) & (spline.t <= high)])

@@ -20,7 +20,7 @@ from tabonnx_converters.classifiers import (
     squeezed,
 )
 from tabonnx_converters.sklearn import members
-from tabonnx_converters.sklearn.trees import read_trees, takes_gaps, tree_features
+from tabonnx_converters.sklearn.trees import has_categories, read_trees, takes_gaps, tree_features
 from tabonnx_converters.tensors import pick, smallest, total
 
 _TREES = (
@@ -127,7 +127,8 @@ def adaboost_regressor(model: Any, X: Frame) -> dict[str, Any]:
 
 
 def _all_trees(model: Any) -> bool:
-    return all(type(member) in _TREES for member in model.estimators_)
+    """Trees with categories are left apart, since each gives the labels codes of its own."""
+    return all(type(m) in _TREES and not has_categories(m) for m in model.estimators_)
 
 
 def _features(model: Any, X: Frame) -> list[Value]:

@@ -14,6 +14,7 @@ from sklearn.utils._set_output import _get_output_config
 from tabonnx import ConversionError, Frame, converter, graph
 from tabonnx.graph import Value
 from tabonnx_converters.sklearn.members import delegated
+from tabonnx_converters.sklearn.versions import SKLEARN_VERSION
 from tabonnx_converters.tensors import smallest, total
 
 
@@ -33,7 +34,8 @@ def selector(model: Any, X: Frame) -> Frame:
     keeps_frame = _get_output_config("transform", model)["dense"] != "default"
     allows_nan = get_tags(model).input_tags.allow_nan
     # The original checks the columns that it drops as well, and infinities only if it checks NaN.
-    if not allows_nan and not (keeps_frame and X.container == "frame"):
+    skips_check = keeps_frame and X.container == "frame" and SKLEARN_VERSION < (1, 10)
+    if not allows_nan and not skips_check:
         if any(column.boxed or column.kind == "text" for column in X):
             gaps = [column.is_missing() for column in X]
             graph.reject(gaps, "the value is missing", original_raises=False)
@@ -44,8 +46,13 @@ def selector(model: Any, X: Frame) -> Frame:
 
 @converter(selection.RFE, selection.RFECV)
 def recursive_elimination(model: Any, X: Frame) -> dict[str, Any]:
-    selected = selector(model, X).like(model.transform(X.example))
-    return {**delegated(model.estimator_, selected, "estimator"), "transform": selected}
+    if SKLEARN_VERSION < (1, 10):
+        given = selector(model, X).like(model.transform(X.example))
+    else:  # a data frame is handed on as it is, unchecked
+        chosen = selector(model, X) if X.names is None else X.take(model.get_support())
+        given = chosen.like(model._transform_for_estimator(X.example))
+    methods = delegated(model.estimator_, given, "estimator")
+    return {**methods, "transform": partial(selector, model, X)}
 
 
 @converter(FeatureAgglomeration)

@@ -1,7 +1,10 @@
 """Text operations against Python's own, on awkward texts."""
 
+import locale
 import random
 import re
+import shutil
+import subprocess
 
 import numpy as np
 import onnx
@@ -95,7 +98,9 @@ def test_edits(name):
 
 
 @pytest.mark.parametrize("separator", [None, "aa", ","])
-@pytest.mark.parametrize(("most", "index"), [(-1, 1), (-1, -1), (1, 1), (1, -2)])
+@pytest.mark.parametrize(
+    ("most", "index"), [(-1, 1), (-1, -1), (-1, -2), (1, 1), (1, -2), (500, -1)]
+)
 def test_split(separator, most, index):
     check(
         lambda s: text.split(s, separator, most).item(index),
@@ -177,3 +182,63 @@ def test_rows_without_an_exact_answer_are_rejected(operation, cell, reason):
 
 def test_one_long_text_among_short_ones():
     assert run(model_of(text.length), ["é" * 200_000, *"a" * 5000]) == [200_000, *np.ones(5000)]
+
+
+SPLITS = {
+    "count": (lambda s: text.split(s, " ").count, lambda s: len(s.split(" "))),
+    "last": (lambda s: text.split(s, " ").item(-1), lambda s: s.split(" ")[-1]),
+    "second": (lambda s: text.split(s, " ").item(1), lambda s: item(s.split(" "), 1)),
+    "some": (lambda s: text.split(s, " ").sliced(slice(1, 2)).count, lambda s: int(" " in s)),
+    "from the right": (lambda s: text.split_from_right(s, " ").item(0), lambda s: s.split(" ")[0]),
+    "limited": (lambda s: text.split(s, " ", 10**6).count, lambda s: len(s.split(" "))),
+    "occurrences": (lambda s: text.count_literal(s, " "), lambda s: s.count(" ")),
+}
+
+
+@pytest.mark.parametrize("name", SPLITS)
+def test_one_long_text_does_not_widen_the_split_of_every_row(name):
+    texts = ["word " * 500, *TEXTS]
+    proto = check(*SPLITS[name], texts).proto
+    tables = [node.output[0] for node in proto.graph.node if node.op_type == "StringSplit"]
+    proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in tables)
+    tensors = run_bare(proto, pd.DataFrame({"s": pd.Series(texts, dtype=object)}))
+    assert max((tensors[name].size for name in tables), default=0) < len("".join(texts))
+
+
+def decimals():
+    rng = random.Random(1)
+
+    def digits(most):
+        return "".join(rng.choices("0123456789", k=rng.randint(1, most)))
+
+    def written():
+        forms = [digits(20), f"{digits(3)}.", f".{digits(20)}", f"{digits(9)}.{digits(75)}"]
+        exponent = rng.choice(["", "", "e", "E-", "e+"])
+        spaces = rng.choices(["", "", " ", "\t", "\r\n", "\f\v "], k=2)
+        number = (
+            rng.choice(["", "+", "-"]) + rng.choice(forms) + (exponent and exponent + digits(2))
+        )
+        return number.join(spaces)
+
+    edges = ["12.75", "-0.0", "0." + "0" * 75, "0." + "9" * 75, "-inf", "Infinity"]
+    return edges + [written() for _ in range(2000)]
+
+
+@pytest.fixture(params=["C", "de_DE.UTF-8"])
+def numeric_locale(request, tmp_path, monkeypatch):
+    if request.param != "C":
+        command = ["localedef", "-i", "de_DE", "-f", "UTF-8", tmp_path / request.param]
+        if not shutil.which("localedef") or subprocess.run(command).returncode:
+            pytest.skip("a German locale cannot be made here")
+        monkeypatch.setenv("LOCPATH", str(tmp_path))
+    before = locale.setlocale(locale.LC_NUMERIC)
+    locale.setlocale(locale.LC_NUMERIC, request.param)
+    yield
+    locale.setlocale(locale.LC_NUMERIC, before)
+
+
+def test_numbers_are_read_to_the_bit_in_any_locale(numeric_locale):
+    model = check(text.to_float, float, decimals())
+    for texts in (decimals(), ["1.5"], ["1.5e1"]):
+        bare = run_bare(model.proto, pd.DataFrame({"s": texts}))["transform"]
+        assert bare.tobytes() == np.array([*map(float, texts)]).tobytes()

@@ -72,8 +72,8 @@ def split_at(text: Value, separator: str, most: int = -1) -> list[Value]:
 
 def split_at_first(text: Value, separator: str) -> tuple[Value, Value]:
     """What stands before the separator and after it; without one, the text and nothing."""
-    blank = graph.unsqueeze(graph.full("", TEXT), 1)
-    table = graph.concat([split_at(text, separator, 1)[0], blank, blank])
+    blank = graph.op("Expand", "", graph.op("Shape", text), dtype=TEXT, shape=(None,))
+    table = graph.concat([split_at(text, separator, 1)[0], *[graph.unsqueeze(blank, 1)] * 2])
     head, tail = (
         graph.op("Gather", table, j, axis=1, dtype=TEXT, shape=(None,)) for j in ([0], [1])
     )

@@ -1,4 +1,4 @@
-"""A column of texts taken apart into characters, and put together again.
+"""A column of texts taken apart into characters or fields, and put together again.
 
 All rows lie end to end in one `[1, T]` tensor, each closed by a mark, so the work follows the
 total length and one long text does not widen every row. A last, empty row keeps it from being
@@ -15,7 +15,15 @@ import numpy as np
 
 from tabonnx import graph
 from tabonnx.errors import ConversionError
-from tabonnx.frame.text.basics import ANYTHING, fits, glue, holds, keeping_gaps, split_at
+from tabonnx.frame.text.basics import (
+    ANYTHING,
+    fits,
+    glue,
+    holds,
+    keeping_gaps,
+    split_at,
+    split_at_first,
+)
 from tabonnx.frame.text.charsets import ANY, Charset, escape
 from tabonnx.frame.text.loops import joined
 from tabonnx.graph import Value
@@ -26,18 +34,14 @@ END = MISSING_TEXT
 FLAT = (1, None)
 
 
-class Characters:
-    """A gap counts as an empty text here, and comes back as a gap from `text` and `between`."""
+class Stream:
+    """The pieces of each text in `cells`, with `mark` after each row's last."""
 
-    def __init__(self, text: Value) -> None:
+    def __init__(self, text: Value, cells: Value, mark: str) -> None:
         self.source = text
-        self.cells = tokenized(joined(glue(_flat_rows(text), END)))
-        self.is_end = self.cells == END
+        self.cells = cells
+        self.is_end = cells == mark
         self.position = running_total(self.is_end | ~self.is_end)
-
-    @cached_property
-    def row(self) -> Value:
-        return running_total(self.is_end)
 
     @cached_property
     def ends(self) -> Value:
@@ -47,6 +51,41 @@ class Characters:
     @cached_property
     def starts(self) -> Value:
         return cut(_beside(np.zeros((1, 1), INT64), self.ends + 1), 0, -1)
+
+    def column(self, of_rows: Value) -> Value:
+        rows = graph.op("Shape", self.source, dtype=INT64, shape=(1,))
+        kept = graph.op("Slice", of_rows, [0], rows, [1], dtype=of_rows.dtype, shape=FLAT)
+        return graph.op("Squeeze", kept, [0], dtype=of_rows.dtype, shape=(None,))
+
+
+class Fields(Stream):
+    """Texts cut at a separator. StringSplit pads rows to the widest, so it is given just one."""
+
+    def __init__(self, text: Value, separator: str) -> None:
+        refuse_marks([separator])
+        # A row's last field keeps one mark, which stops a separator from starting within it.
+        closed = glue(_flat_rows(text), END + separator + END * 2 + separator)
+        super().__init__(text, split_at(joined(closed), separator)[0], END * 2)
+
+    @property
+    def count(self) -> Value:
+        return self.column(self.ends - self.starts)
+
+    def from_the_end(self, index: int) -> Value:
+        """The field at a negative index; it means nothing in a row that has too few."""
+        field = self.column(pick(self.cells, graph.maximum(self.ends + index, self.starts)))
+        return split_at_first(field, END)[0] if index == -1 else field
+
+
+class Characters(Stream):
+    """A gap counts as an empty text here, and comes back as a gap from `text` and `between`."""
+
+    def __init__(self, text: Value) -> None:
+        super().__init__(text, tokenized(joined(glue(_flat_rows(text), END))), END)
+
+    @cached_property
+    def row(self) -> Value:
+        return running_total(self.is_end)
 
     @cached_property
     def is_first(self) -> Value:
@@ -95,11 +134,6 @@ class Characters:
         """`values[index]`, with the last position for an index that is out of range."""
         size = graph.op("Shape", values, start=1, dtype=INT64, shape=(1,))
         return pick(_beside(values, self.last), graph.clip(index, 0, size))
-
-    def column(self, of_rows: Value) -> Value:
-        rows = graph.op("Shape", self.source, dtype=INT64, shape=(1,))
-        kept = graph.op("Slice", of_rows, [0], rows, [1], dtype=of_rows.dtype, shape=FLAT)
-        return graph.op("Squeeze", kept, [0], dtype=of_rows.dtype, shape=(None,))
 
     def text(self, pieces: Value, keep: Value | None = None) -> Value:
         """The `[N]` texts made of one piece, of any length, for each character that is kept."""

@@ -18,9 +18,12 @@ from tabonnx.schema import FLOAT64, INT64, MISSING_INTEGER, MISSING_TEXT, TEXT
 
 # Cast reads a prefix, and fails the whole batch on what it cannot read or hold. It is given only
 # what these patterns admit, which Python, pandas and C all read alike.
-_SPACE = r"[ \t\n\r\f\v]*"
+_SPACES = " \t\n\r\f\v"
+_SPACE = f"{Charset.of(_SPACES)}*"
 _INTEGER = rf"{_SPACE}[+-]?[0-9]{{1,18}}{_SPACE}"
-_DIGITS = r"(?:[0-9]{1,100}(?:\.[0-9]{0,100})?|\.[0-9]{1,100})"
+_LONGEST_FRACTION = 75
+_FRACTION = rf"\.[0-9]{{1,{_LONGEST_FRACTION}}}"
+_DIGITS = rf"(?:[0-9]{{1,100}}(?:\.|{_FRACTION})?|{_FRACTION})"
 _DECIMAL = rf"{_SPACE}[+-]?{_DIGITS}(?:[eE][+-]?[0-9]{{1,2}})?{_SPACE}"
 _INFINITY = "[+-]?[iI][nN][fF](?:[iI][nN][iI][tT][yY])?"
 _MOST_DECIMALS = 15
@@ -33,7 +36,37 @@ def to_float(text: Value, *, coerce: bool = False, gaps: Sequence[str] = ("nan",
     number = rf"(?:{digits}+\.?{digits}*|\.{digits}+)(?:[eE]{space}[+-]?{digits}*)?"
     doubtful = f"{number}|(?i:nan|inf|infinity)|0[xX]{ASCII}+"
     _reject_others(text, readable | is_one_of(text, [MISSING_TEXT, *gaps]), doubtful, coerce)
-    return graph.where(readable, text, "nan").astype(FLOAT64)
+    return _read_decimal(graph.where(readable, text, "nan"))
+
+
+def _read_decimal(text: Value) -> Value:
+    """Cast takes its decimal point from the process's locale, so 12.75 is given to it as 1275e-2.
+
+    Few rows have anything after their fraction, and only those pay for cutting it off.
+    """
+    has_tail = fits(text, rf"[^.]*\.[0-9]*[^0-9]{ANYTHING}")
+    whole, fraction = split_at_first(graph.where(has_tail, "0", text), ".")
+    exponents = np.array(["", *(f"e-{n + 1}" for n in range(_LONGEST_FRACTION))], TEXT)
+    numbers = glue(whole, fraction, graph.take(exponents, _count_digits(fraction))).astype(FLOAT64)
+    return graph.redo_rows(has_tail, [numbers], text, _read_with_tail)[0]
+
+
+def _read_with_tail(text: Value) -> list[Value]:
+    whole, fraction = split_at_first(text, ".")
+    for space in _SPACES:
+        fraction = split_at_first(fraction, space)[0]
+    fraction, after_small_e = split_at_first(fraction, "e")
+    fraction, after_capital_e = split_at_first(fraction, "E")
+    written = glue(after_small_e, after_capital_e)
+    exponent = graph.where(written == "", "0", written).astype(INT64) - _count_digits(fraction)
+    return [glue(whole, fraction, "e", exponent.astype(TEXT)).astype(FLOAT64)]
+
+
+def _count_digits(digits: Value) -> Value:
+    """From the size of the number that has a one before them, scaled to fit in float32 too."""
+    scale = _LONGEST_FRACTION // 2
+    size = graph.log(glue("1", digits, f"e-{scale}").astype(FLOAT64)) / np.log(10)
+    return graph.apply("Round", size + (scale - 0.15)).astype(INT64)
 
 
 def to_integer(text: Value) -> Value:

@@ -12,9 +12,9 @@ from tabonnx.frame.text.basics import glue, holds, is_gap, keeping_gaps, split_a
 from tabonnx.frame.text.characters import (
     END,
     Characters,
+    Fields,
     closed_texts,
     pick,
-    reject_marks,
     running_total,
     select,
 )
@@ -27,6 +27,8 @@ from tabonnx.graph import Value
 from tabonnx.schema import INT64, MISSING_TEXT, TEXT
 
 _APART = "\uffff"
+# StringSplit pads every row to the most parts that it is allowed to make of any.
+_MOST_PADDED_CUTS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,8 +87,14 @@ def split(text: Value, separator: str | Pattern | None, most: int = -1) -> Parts
     """As `str.split`, or as `re.split` for a pattern. `most` limits the cuts."""
     if isinstance(separator, str):
         never_empty(Pattern.literal(separator))
-        reject_marks(text)
-        return _Cut(text, graph.maximum(split_at(text, separator, most)[1], 1), separator, most)
+        fields = Fields(text, separator)
+        if 0 <= most <= _MOST_PADDED_CUTS:
+            count = graph.maximum(split_at(text, separator, most)[1], 1)
+        elif most < 0:
+            count = fields.count
+        else:
+            return _between(text, Pattern.literal(separator), most)
+        return _Cut(text, count, separator, most, fields)
     if separator is None:
         spaces = Pattern((Repeat((whitespace(False),), 1, None),), 1)
         parts = _between(strip(text, right=False), spaces, most)
@@ -145,8 +153,17 @@ def _between(text: Value, pattern: Pattern, most: int) -> _Found:
 class _Cut(Parts):
     separator: str
     most: int
+    fields: Fields
+
+    def has(self, index: int) -> Value:
+        if index < 0 or self.most >= 0:
+            return super().has(index)
+        count = split_at(self.text, self.separator, index + 1)[1]
+        return ~is_gap(self.text) & (graph.maximum(count, 1) > index)
 
     def _item(self, index: int) -> Value:
+        if index < 0 and self.most < 0:
+            return self.fields.from_the_end(index)
         needed = self.most if index < 0 or 0 <= self.most <= index else index + 1
         table, count = split_at(self.text, self.separator, needed)
         # The table is as wide as the batch needs, which may be no columns at all.

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from tabonnx import graph
 from tabonnx.errors import ConversionError
-from tabonnx.frame.text.basics import ANYTHING, fits, glue, is_gap, split_at
+from tabonnx.frame.text.basics import ANYTHING, fits, glue, is_gap
 from tabonnx.frame.text.characters import (
     END,
     Characters,
+    Fields,
     closed_texts,
     pick,
     refuse_marks,
@@ -62,7 +63,7 @@ def count(text: Value, pattern: Pattern) -> Value:
 
 def count_literal(text: Value, part: str) -> Value:
     never_empty(Pattern.literal(part))
-    return graph.maximum(split_at(text, part)[1] - 1, 0)
+    return Fields(text, part).count - 1
 
 
 def extract(text: Value, pattern: Pattern) -> list[Value]:

@@ -1,7 +1,7 @@
 """Sets of characters, and what Python and Arrow say about each character.
 
 The two disagree (on `"ß".upper()`, for one) and follow different versions of Unicode, so every
-table is read from the one that the original uses: Arrow for pandas' string dtype, else Python.
+table is read from pandas, for the dtype that the original holds the text in.
 """
 
 from __future__ import annotations
@@ -94,49 +94,47 @@ def alphabet() -> str:
 
 
 def uses_arrow(dtype: Any) -> bool:
-    """Whether pandas does the `.str` methods of this dtype in Arrow."""
-    if isinstance(dtype, pd.CategoricalDtype):
-        dtype = dtype.categories.dtype
+    """Whether pandas does the `.str` methods of this dtype in Arrow. A category's are Python's."""
     return str(getattr(dtype, "storage", "")).startswith("pyarrow")
 
 
-def strings(texts: Any, arrow: bool) -> pd.Series:
-    return pd.Series(texts, dtype="string[pyarrow]" if arrow else object)
+def strings(texts: Any, dtype: Any) -> pd.Series:
+    return pd.Series(texts, dtype=dtype)
 
 
 @cache
-def _letters(arrow: bool) -> pd.Series:
-    return strings(list(alphabet()), arrow)
+def _letters(dtype: Any) -> pd.Series:
+    return strings(list(alphabet()), dtype)
 
 
-def _on_each(method: str, arrow: bool, before: str, after: str, *arguments: str) -> pd.Series:
-    letters = _letters(arrow)
+def _on_each(method: str, dtype: Any, before: str, after: str, *arguments: str) -> pd.Series:
+    letters = _letters(dtype)
     return getattr((before + letters + after if before or after else letters).str, method)(
         *arguments
     )
 
 
 @cache
-def passing(test: str, arrow: bool, before: str = "", after: str = "") -> Charset:
+def passing(test: str, dtype: Any, before: str = "", after: str = "") -> Charset:
     """The characters that pass a test such as `isalpha`, when they stand between these."""
-    return Charset.where(_on_each(test, arrow, before, after).to_numpy(bool))
+    return Charset.where(_on_each(test, dtype, before, after).to_numpy(bool))
 
 
 @cache
-def ending_in(method: str, arrow: bool, before: str, after: str, last: str) -> Charset:
+def ending_in(method: str, dtype: Any, before: str, after: str, last: str) -> Charset:
     """The characters with which, between these, the result of `method` ends in `last`."""
-    return Charset.where(_on_each(method, arrow, before, after).str.endswith(last).to_numpy(bool))
+    return Charset.where(_on_each(method, dtype, before, after).str.endswith(last).to_numpy(bool))
 
 
 @cache
-def case_table(method: str, arrow: bool, *arguments: str, first: bool = True) -> dict[str, str]:
+def case_table(method: str, dtype: Any, *arguments: str, first: bool = True) -> dict[str, str]:
     """What `lower` and the like make of each character that they change."""
-    results = _on_each(method, arrow, "" if first else "a", "", *arguments)
+    results = _on_each(method, dtype, "" if first else "a", "", *arguments)
     results = results if first else results.str[1:]
-    changed = (results != _letters(arrow)).to_numpy(bool)
-    return dict(zip(_letters(arrow)[changed].tolist(), results[changed].tolist()))
+    changed = (results != _letters(dtype)).to_numpy(bool)
+    return dict(zip(_letters(dtype)[changed].tolist(), results[changed].tolist()))
 
 
 @cache
-def whitespace(arrow: bool) -> Charset:
-    return passing("isspace", arrow)
+def whitespace(dtype: Any) -> Charset:
+    return passing("isspace", dtype)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from typing import Any
 from unicodedata import combining
 
 import numpy as np
@@ -76,9 +77,9 @@ def strip(
     *,
     left: bool = True,
     right: bool = True,
-    arrow: bool = False,
+    dtype: Any = TEXT,
 ) -> Value:
-    charset = whitespace(arrow) if unwanted is None else Charset.of(unwanted)
+    charset = whitespace(dtype) if unwanted is None else Charset.of(unwanted)
     characters = Characters(text)
     solid = ~characters.among(charset)
     start, stop = characters.starts, characters.ends
@@ -111,11 +112,11 @@ def translate(text: Value, table: Mapping[str, str]) -> Value:
     return derived(characters.text(characters.mapped(table)), text) if table else text
 
 
-def decompose(text: Value, form: str, *, arrow: bool = False) -> Value:
+def decompose(text: Value, form: str, *, dtype: Any = TEXT) -> Value:
     """Unicode's NFD or NFKD."""
     if form not in ("NFD", "NFKD"):
         raise ConversionError(f"it composes characters by {form}. NFD and NFKD convert.")
-    table = case_table("normalize", arrow, form)
+    table = case_table("normalize", dtype, form)
     # Marks from two characters may have to change places, which is not done here.
     opens, closes = (
         Charset.where(np.array([combining(table.get(c, c)[side]) for c in alphabet()]))

@@ -76,7 +76,7 @@ def to_integer(text: Value) -> Value:
 
 
 def _any_spaces_and_digits() -> tuple[str, Charset]:
-    return f"{whitespace(False)}*", passing("isdecimal", False) | Charset.of("_")
+    return f"{whitespace(TEXT)}*", passing("isdecimal", TEXT) | Charset.of("_")
 
 
 def _reject_others(text: Value, settled: Value, number: str, coerce: bool) -> None:

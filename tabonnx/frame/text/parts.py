@@ -18,10 +18,9 @@ from tabonnx.frame.text.characters import (
     running_total,
     select,
 )
-from tabonnx.frame.text.charsets import whitespace
 from tabonnx.frame.text.edits import sliced, strip
 from tabonnx.frame.text.matcher import Matches
-from tabonnx.frame.text.patterns import Pattern, Repeat
+from tabonnx.frame.text.patterns import Pattern
 from tabonnx.frame.text.search import first_few, never_empty, replace
 from tabonnx.graph import Value
 from tabonnx.schema import INT64, MISSING_TEXT, TEXT
@@ -96,8 +95,7 @@ def split(text: Value, separator: str | Pattern | None, most: int = -1) -> Parts
             return _between(text, Pattern.literal(separator), most)
         return _Cut(text, count, separator, most, fields)
     if separator is None:
-        spaces = Pattern((Repeat((whitespace(False),), 1, None),), 1)
-        parts = _between(strip(text, right=False), spaces, most)
+        parts = _between(strip(text, right=False), Pattern.spaces(), most)
         # Space at the end leaves an empty last part, which str.split drops.
         count = parts.count - (parts.item(-1) == "").astype(INT64)
         return _Found(text, count, parts.characters, parts.marks, parts.span)
@@ -106,11 +104,13 @@ def split(text: Value, separator: str | Pattern | None, most: int = -1) -> Parts
     return _between(text, separator, most)
 
 
-def split_from_right(text: Value, separator: str | None, most: int = -1) -> Parts:
-    overlaps = separator and any(map(separator.endswith, _prefixes(separator)))
+def split_from_right(text: Value, separator: str | Pattern | None, most: int = -1) -> Parts:
+    """A pattern must read the same backward."""
+    overlaps = isinstance(separator, str) and any(map(separator.endswith, _prefixes(separator)))
     if most < 0 and not overlaps:
-        return split(text, separator)
-    backward = split(_reversed(text), separator and separator[::-1], most)
+        return split(text, separator, most)
+    mirrored = separator[::-1] if isinstance(separator, str) else separator
+    backward = split(_reversed(text), mirrored, most)
     return _Reversed(text, backward.count, backward)
 
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from tabonnx.errors import ConversionError
-from tabonnx.frame.text.charsets import Charset, alphabet
-from tabonnx.schema import MISSING_TEXT
+from tabonnx.frame.text.charsets import Charset, alphabet, whitespace
+from tabonnx.schema import MISSING_TEXT, TEXT
 
 # RE2 compiles a copy of a repeated part for each repeat, and stops at a few megabytes.
 _LARGEST_FOR_RE2 = 150_000
@@ -82,6 +82,10 @@ class Pattern:
     @classmethod
     def literal(cls, text: str) -> Pattern:
         return cls(tuple(Charset.of(character) for character in text), len(text))
+
+    @classmethod
+    def spaces(cls, *, dtype: Any = TEXT) -> Pattern:
+        return cls((Repeat((whitespace(dtype),), 1, None),), 1)
 
     def as_literal(self) -> str | None:
         """The one text that it matches, if it is that simple."""

@@ -32,7 +32,7 @@ from tabonnx.graph.term_states import (
     WORDS,
     Counting,
 )
-from tabonnx.schema import FLOAT64, INT64
+from tabonnx.schema import FLOAT64, INT64, TEXT
 
 _SIGMAS = "\N{GREEK SMALL LETTER SIGMA}\N{GREEK SMALL LETTER FINAL SIGMA}"
 
@@ -115,7 +115,7 @@ def _tokens(text: Value, analyzer: Analyzer) -> Value:
 
 def _note(analyzer: Analyzer, width: int, n_states: int) -> str:
     run = (
-        analyzer.quick and analyzer.quick.run if analyzer.unit == WORDS else (~whitespace(False), 1)
+        analyzer.quick and analyzer.quick.run if analyzer.unit == WORDS else (~whitespace(TEXT), 1)
     )
     if not run:
         return ""

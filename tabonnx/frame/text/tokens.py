@@ -66,13 +66,13 @@ def changes_by(rewriting: Rewriting) -> tuple[Charset, dict[str, str]]:
 
 def single_characters(whole: Value) -> Value:
     """With one space in place of several."""
-    spaces = f"{whitespace(False)}{{2,}}"
+    spaces = f"{whitespace(TEXT)}{{2,}}"
     pieces = tokenized(whole, f"{spaces}|{ANY}")
     return graph.where(fits(pieces, spaces), " ", pieces)
 
 
 def characters_of_padded_words(whole: Value) -> Value:
-    words = tokenized(whole, f"{~whitespace(False) - Charset.of(END_OF_TEXT)}+{OR_END}")
+    words = tokenized(whole, f"{~whitespace(TEXT) - Charset.of(END_OF_TEXT)}+{OR_END}")
     return tokenized(joined(graph.where(words == END_OF_TEXT, words, glue(" ", words, " "))))
 
 

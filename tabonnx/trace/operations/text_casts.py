@@ -54,6 +54,10 @@ def _reject_gaps(column: Column, reason: str) -> None:
 
 @columnwise("cast", kinds="text")
 def from_text(column: Column, dtype: Any, *, call: Call) -> Any:
+    if isinstance(dtype, pd.ArrowDtype) and dtype.kind in "fiu":
+        unread = r"(?s).*[\s\v].*" + (r"|\+.*" if dtype.kind != "f" else "")
+        reason = "Arrow may not read a number with a space or a plus sign"
+        graph.reject(text.fits(column.value, unread), reason, original_raises=False)
     if dtype.kind == "f":
         if is_nullable(column) and isinstance(dtype, np.dtype):
             _reject_gaps(column, "a gap may not be a float")

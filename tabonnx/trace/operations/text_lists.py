@@ -7,13 +7,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from tabonnx import graph
 from tabonnx.frame import text
+from tabonnx.frame.text.basics import ANYTHING
+from tabonnx.frame.text.charsets import whitespace
 from tabonnx.graph import Value
 from tabonnx.trace.branching import branch, raise_where
 from tabonnx.trace.columnwise import as_cells, columnwise
-from tabonnx.trace.operations.text_rules import Unheld, counted, on_text, pattern_for
+from tabonnx.trace.operations.text_patterns import pattern_for, refuse_restarts
+from tabonnx.trace.operations.text_rules import Unheld, counted, on_text
 from tabonnx.trace.refusals import refuse
 from tabonnx.trace.standins import outward
 from tabonnx.trace.table import Call, operation
@@ -30,12 +34,37 @@ def _split(cells: Value, separator: Any, most: Any, method: str) -> text.Parts:
     return (text.split if method == "split" else text.split_from_right)(cells, separator, most)
 
 
-def _split_series(cells: Value, pat: Any, n: Any, regex: Any, method: str) -> text.Parts:
-    is_pattern = regex or (regex is None and (not isinstance(pat, str) or len(pat) > 1))
-    if pat is not None and method == "split" and is_pattern:
-        pattern = text.Pattern.of(pat)
+def _split_series(
+    cells: Value, dtype: Any, pat: Any, n: Any, regex: Any, method: str
+) -> text.Parts:
+    """Of the Arrow-backed dtypes, only ArrowDtype is split by Arrow."""
+    by_arrow = isinstance(dtype, pd.ArrowDtype)
+    if pat is None:
+        pat = _arrows_spaces(cells, dtype) if by_arrow else None
+    elif method == "split" and (regex or (regex is None and _is_pattern(pat, dtype))):
+        if by_arrow:
+            refuse_restarts(pat)
+        pattern = pattern_for(cells, pat, dtype) if by_arrow else text.Pattern.of(pat)
         pat = pattern.as_literal() or pattern
     return _split(cells, pat, n or -1, method)
+
+
+def _arrows_spaces(cells: Value, dtype: Any) -> text.Pattern:
+    """Arrow keeps the empty parts at the ends, and older releases cut a run of spaces there."""
+    spaces = text.Pattern.spaces(dtype=dtype)
+    if len(pd.Series(["a  "], dtype=dtype).str.split()[0]) > 2:
+        two = f"{whitespace(dtype)}{{2}}"
+        at_an_end = text.fits(cells, f"{two}{ANYTHING}|{ANYTHING}{two}")
+        graph.reject(at_an_end, "it starts or ends with several spaces", original_raises=False)
+    return spaces
+
+
+def _is_pattern(pat: Any, dtype: Any) -> bool:
+    """Unless told, older releases of pandas take no separator for a pattern in an ArrowDtype."""
+    if not isinstance(pat, str):
+        return True
+    dtype = dtype if isinstance(dtype, pd.ArrowDtype) else object
+    return len(pat) > 1 and len(pd.Series(["a"], dtype=dtype).str.split("a|b")[0]) > 1
 
 
 @on_text("split|rsplit")
@@ -47,8 +76,9 @@ def split(
     expand: bool = False,
     regex: Any = None,
     call: Call,
+    dtype: Any,
 ) -> Unheld:
-    return listed(_split_series(cells, pat, n, regex, call.method))
+    return listed(_split_series(cells, dtype, pat, n, regex, call.method))
 
 
 @on_text(cell="split|rsplit")
@@ -58,7 +88,7 @@ def split_cell(cells: Value, sep: Any = None, maxsplit: int = -1, *, call: Call)
 
 @on_text("findall")
 def find_all(cells: Value, pat: Any, flags: int = 0) -> Unheld:
-    return listed(text.find_all(cells, pattern_for(cells, pat, flags=flags, arrow=False)))
+    return listed(text.find_all(cells, text.Pattern.of(pat, flags)))
 
 
 class Expanded(Data):
@@ -85,7 +115,8 @@ def split_into_columns(
 ) -> Any:
     if not expand:
         return NotImplemented
-    return Expanded(_split_series(data.column.value, pat, n, regex, call.method), call.real, data)
+    parts = _split_series(data.column.value, data.column.dtype, pat, n, regex, call.method)
+    return Expanded(parts, call.real, data)
 
 
 @operation("DataFrame.__getitem__")

@@ -5,13 +5,21 @@ from __future__ import annotations
 import re
 from typing import Any
 
+import pandas as pd
+
 from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.frame import Column, text
 from tabonnx.graph import Value
-from tabonnx.schema import MISSING_TEXT
+from tabonnx.schema import MISSING_TEXT, TEXT
 from tabonnx.trace.columnwise import columnwise
-from tabonnx.trace.operations.text_rules import Unheld, on_text, pattern_for
+from tabonnx.trace.operations.text_patterns import (
+    pattern_for,
+    refuse_loose_anchors,
+    refuse_octal_escapes,
+    refuse_restarts,
+)
+from tabonnx.trace.operations.text_rules import Unheld, on_text
 from tabonnx.trace.table import Call, operation
 from tabonnx.trace.values import Deferred
 
@@ -21,13 +29,13 @@ def _both(names: str) -> Any:
 
 
 @_both("|".join(text.CASE_METHODS))
-def change_case(cells: Value, *, call: Call, arrow: bool) -> Value:
-    return text.change_case(cells, call.method, arrow=arrow)
+def change_case(cells: Value, *, call: Call, dtype: Any) -> Value:
+    return text.change_case(cells, call.method, dtype=dtype)
 
 
 @_both("|".join(text.CLASS_TESTS))
-def class_test(cells: Value, *, call: Call, arrow: bool) -> Value:
-    return text.class_test(cells, call.method, arrow=arrow)
+def class_test(cells: Value, *, call: Call, dtype: Any) -> Value:
+    return text.class_test(cells, call.method, dtype=dtype)
 
 
 @on_text("len")
@@ -36,9 +44,9 @@ def length(cells: Value) -> Value:
 
 
 @_both("strip|lstrip|rstrip")
-def strip(cells: Value, to_strip: str | None = None, *, call: Call, arrow: bool) -> Value:
+def strip(cells: Value, to_strip: str | None = None, *, call: Call, dtype: Any) -> Value:
     left, right = call.method != "rstrip", call.method != "lstrip"
-    return text.strip(cells, to_strip, left=left, right=right, arrow=arrow)
+    return text.strip(cells, to_strip, left=left, right=right, dtype=dtype)
 
 
 @on_text("__getitem__|get", "__getitem__")
@@ -104,8 +112,8 @@ def translate(cells: Value, table: dict[int, Any]) -> Value:
 
 
 @on_text("normalize")
-def normalize(cells: Value, form: str, *, arrow: bool) -> Value:
-    return text.decompose(cells, form, arrow=arrow)
+def normalize(cells: Value, form: str, *, dtype: Any) -> Value:
+    return text.decompose(cells, form, dtype=dtype)
 
 
 @_both("find|rfind|index|rindex")
@@ -125,13 +133,13 @@ def contains(
     na: Any = None,
     regex: bool = True,
     *,
-    arrow: bool,
+    dtype: Any,
 ) -> Value:
     if not regex and case:
         return text.holds(cells, pat)
-    if not regex and (flags or not arrow):
+    if not regex and (flags or not text.uses_arrow(dtype)):
         return text.holds(text.change_case(cells, "upper"), pat.upper())
-    pattern = pattern_for(cells, pat, case=case, flags=flags, regex=regex, arrow=arrow)
+    pattern = pattern_for(cells, pat, dtype, case=case, flags=flags, regex=regex)
     return text.contains(cells, pattern)
 
 
@@ -144,17 +152,18 @@ def match(
     na: Any = None,
     *,
     call: Call,
-    arrow: bool,
+    dtype: Any,
 ) -> Value:
-    pattern = pattern_for(cells, pat, case=case, flags=flags, arrow=arrow)
+    refuse_loose_anchors(pat, call.method, dtype)
+    pattern = pattern_for(cells, pat, dtype, case=case, flags=flags)
     return text.contains(cells, text.anchored(pattern, call.method))
 
 
 @on_text("count")
-def count(cells: Value, pat: Any, flags: int = 0, *, arrow: bool) -> Value:
-    if arrow and not flags:
-        _refuse_restarts(pat)
-    return text.count(cells, pattern_for(cells, pat, flags=flags, arrow=arrow))
+def count(cells: Value, pat: Any, flags: int = 0, *, dtype: Any) -> Value:
+    if text.uses_arrow(dtype) and not flags & ~re.IGNORECASE:
+        refuse_restarts(pat)
+    return text.count(cells, pattern_for(cells, pat, dtype, flags=flags))
 
 
 @on_text(cell="count")
@@ -172,7 +181,7 @@ def replace(
     flags: int = 0,
     regex: bool = False,
     *,
-    arrow: bool,
+    dtype: Any,
 ) -> Value:
     for old, new in pat.items() if isinstance(pat, dict) else [(pat, repl)]:
         if not isinstance(new, str):
@@ -180,10 +189,14 @@ def replace(
         if not regex and case is not False and not flags:
             cells = replace_literal(cells, old, new, n)
             continue
-        if n == 0 or (arrow and n > 0):
-            _refuse_restarts(old, n)
-        by_re2 = arrow and isinstance(old, str) and case is not False and not flags
-        pattern = pattern_for(cells, old, case=case, flags=flags, regex=regex, arrow=by_re2)
+        if n == 0 or (text.uses_arrow(dtype) and n > 0):
+            refuse_restarts(old, n)
+        by_re2 = text.uses_arrow(dtype) and isinstance(old, str) and case is not False and not flags
+        if by_re2 := by_re2 and r"\g<" not in new:
+            refuse_octal_escapes(new)
+        pattern = pattern_for(
+            cells, old, dtype if by_re2 else TEXT, case=case, flags=flags, regex=regex
+        )
         cells = text.replace(cells, pattern, text.template_of(new, pattern), n)
     return cells
 
@@ -193,17 +206,17 @@ def replace_literal(cells: Value, old: str, new: str, count: int = -1) -> Value:
     return text.replace(cells, text.Pattern.literal(old), [new], count)
 
 
-def _refuse_restarts(pat: Any, n: int = -1) -> None:
-    """Arrow takes the rest after a match for a new text, so anchors hold where they should not."""
-    source = getattr(pat, "pattern", pat)
-    whole_words = re.fullmatch(r"\\b(\\[wd]|\w|\[\w)[^|]*\\b", source)
-    if n == 0 or (re.search(r"(?<![\[\\])\^|\\[AbB]", source) and not whole_words and n != 1):
-        raise ConversionError("pandas' answer to this differs between its kinds of text column.")
-
-
 @on_text("extract")
-def extract(cells: Value, pat: Any, flags: int = 0, expand: bool = True) -> list[Value]:
-    return text.extract(cells, text.Pattern.of(pat, flags))[1:]
+def extract(
+    cells: Value, pat: Any, flags: int = 0, expand: bool = True, *, dtype: Any
+) -> list[Value]:
+    compiled = re.compile(pat, flags)
+    by_re2 = isinstance(dtype, pd.ArrowDtype) and isinstance(pat, str) and not flags
+    if not by_re2 or len(compiled.groupindex) < compiled.groups:
+        return text.extract(cells, text.Pattern.of(compiled))[1:]
+    # Arrow gives an empty text for a group that took no part in the match.
+    match, *groups = text.extract(cells, pattern_for(cells, pat, dtype))
+    return [graph.where((g == MISSING_TEXT) & (match != MISSING_TEXT), "", g) for g in groups]
 
 
 @_both("partition|rpartition")

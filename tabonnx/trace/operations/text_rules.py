@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import inspect
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +12,9 @@ import numpy as np
 import pandas as pd
 
 from tabonnx import graph
+from tabonnx.comparison import compare
 from tabonnx.errors import ConversionError, SchemaError
 from tabonnx.frame import Column, is_gap, text
-from tabonnx.frame.text.basics import ANYTHING
-from tabonnx.frame.text.charsets import Charset, strings
 from tabonnx.graph import Value
 from tabonnx.schema import BOOL, FLOAT64, INT64, MISSING_INTEGER, MISSING_TEXT, TEXT
 from tabonnx.trace.columnwise import columnwise
@@ -51,8 +49,8 @@ class Unheld(Column):
 def on_text(series: str = "", cell: str = "") -> Callable[[F], F]:
     """Declare a rule for these methods of `Series.str` and of one text.
 
-    It is given the tensor for the column, and `arrow` if it has that parameter. A test or a count
-    that it returns gets pandas' own result at the gaps.
+    It is given the tensor for the column. With a parameter `dtype`, it follows that dtype's rules;
+    without one, Python's. A test or a count that it returns gets pandas' own result at the gaps.
     """
 
     def declare(function: F) -> F:
@@ -65,7 +63,8 @@ def on_text(series: str = "", cell: str = "") -> Callable[[F], F]:
             on_cell = call.name.startswith("cell.")
             if not on_cell and (looked_up := _on_table(column, call)) is not None:
                 return looked_up
-            extras = {"call": call, "arrow": not on_cell and text.uses_arrow(column.dtype)}
+            in_arrow = not on_cell and text.uses_arrow(column.dtype)
+            extras = {"call": call, "dtype": column.dtype if in_arrow else TEXT}
             kwargs |= {name: extras[name] for name in extras if name in signature.parameters}
             try:
                 signature.bind(column, *args, **kwargs)
@@ -74,6 +73,8 @@ def on_text(series: str = "", cell: str = "") -> Callable[[F], F]:
             if len(call.traced) > 1:
                 return NotImplemented
             result = function(column.value, *args, **kwargs)
+            if in_arrow and "dtype" not in kwargs and isinstance(result, Value):
+                _require_pythons_rules(column, call)
             return result if on_cell else _with_gaps(result, column, call)
 
         del rule.__wrapped__
@@ -101,6 +102,28 @@ def _with_gaps(result: Any, column: Column, call: Call) -> Any:
     return result | gaps if at_gap else result & ~gaps
 
 
+def _require_pythons_rules(column: Column, call: Call) -> None:
+    """Some releases of pandas slice, centre and search Arrow-backed text unlike Python."""
+    given = "".join(a for a in (*call.args[1:], *call.kwargs.values()) if isinstance(a, str))
+
+    def agrees(filler: str) -> bool:
+        starts = [filler[:size] + given for size in range(len(filler))]
+        cells = [start + end for start in starts for end in ("", given + filler[0], filler)]
+        own, pythons = (_run_on(cells, c, call) for c in (column, Column.of(column.value)))
+        return not compare(own, pythons, 0).differs.any()
+
+    if call.method.endswith("index"):  # Python does it, and may raise on these texts
+        return
+    if not agrees("abcdefg"):
+        raise ConversionError(
+            f"pandas' `{call.method}` is not Python's on Arrow-backed text. Use `astype(object)`."
+        )
+    if not agrees("äßçđ€ƒ😀"):
+        reason = f"pandas' `{call.method}` counts its bytes, and not its characters"
+        beyond_ascii = ~text.class_test(column.value, "isascii") & ~column.is_missing()
+        graph.reject(beyond_ascii, reason, original_raises=False)
+
+
 def _on_table(column: Column, call: Call) -> Column | None:
     """For a column with few possible texts, the real method on each of them."""
     if not column.value.choices or len(call.traced) > 1:
@@ -121,35 +144,3 @@ def _run_on(cells: list[str], column: Column, call: Call) -> Any:
     if isinstance(dtype, pd.CategoricalDtype):
         series, dtype = series.astype(dtype.categories.dtype), "category"
     return call.run((series.astype(dtype), *call.args[1:]), call.kwargs)
-
-
-def pattern_for(
-    cells: Value, pat: Any, *, case: Any = True, flags: Any = 0, regex: bool = True, arrow: bool
-) -> text.Pattern:
-    """On Arrow strings pandas may use RE2. Rows on which that matters are rejected."""
-    flags = (flags if isinstance(flags, int) else 0) | getattr(pat, "flags", 0) & ~re.UNICODE
-    flags |= re.IGNORECASE if case is False else 0
-    source = getattr(pat, "pattern", pat) if regex else re.escape(pat)
-    pattern = text.Pattern.of(source, flags)
-    if not arrow or flags & ~re.IGNORECASE:
-        return pattern
-    if re.search(r"\[:\^?[a-z]+:\]|\{,\d*\}", source):
-        raise ConversionError(
-            f"pandas may read {source!r} as RE2 does, which is not as Python does."
-        )
-    folds_i = (flags or "(?i" in source) and re.search("[-iIİı]", source.replace("(?i", ""))
-    doubtful = Charset.of("İı" if folds_i else "")
-    if re.search(r"\\[wWdDsSbB]|\$", source) and not _follows_python():
-        doubtful |= ~Charset((32, 127))
-    if doubtful:
-        graph.reject(
-            text.fits(cells, f"{ANYTHING}{doubtful}{ANYTHING}") & (cells != MISSING_TEXT),
-            "pandas' two engines for regular expressions disagree on a character in it",
-            original_raises=False,
-        )
-    return pattern
-
-
-@functools.cache
-def _follows_python() -> bool:
-    return bool(strings(["é"], arrow=True).str.contains(r"\w")[0])

@@ -4,8 +4,10 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -114,3 +116,28 @@ def test_arithmetic_that_would_overflow_is_rejected():
 def test_bad_targets(setting):
     with pytest.raises(tabonnx.ConversionError, match=next(iter(setting))):
         Target(**setting)
+
+
+def test_text_with_int32():
+    notes, target = pd.Series(["1.5 a", "2.25e1 b c"] * 3), Target(int32=True)
+    with pytest.raises(tabonnx.ConversionError, match=r"Counting words.*int32"):
+        tabonnx.convert(TfidfVectorizer().fit(notes), notes, target=target)
+
+    def features(s):
+        parts = s.str.split(" ")
+        size = s.apply(lambda note: len(note.split(" ")) * 2**28)
+        return pd.DataFrame({"first": parts.str[0].astype(float), "size": size})
+
+    model = tabonnx.convert(features, notes, target=target)
+    assert_equal(model.transform(notes), features(notes))
+    with pytest.raises(tabonnx.InputError, match=r"row 1.*too large"):
+        model.transform(["1", "1" + " a" * 8])
+
+
+@pytest.mark.parametrize("opset", [12, 13])
+def test_neighbours_at_the_oldest_opsets(opset):
+    rows = np.random.default_rng(0).normal(size=(60, 4))
+    original = KNeighborsRegressor().fit(rows, rows[:, :2])
+    model = tabonnx.convert(original, rows, target=Target(opset=opset, ml_opset=3))
+    assert_equal(model.predict(rows + 0.1), original.predict(rows + 0.1))
+    assert run_bare(model.proto, rows[:0])["predict"].shape == (0, 2)

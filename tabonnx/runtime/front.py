@@ -87,7 +87,7 @@ class Front:
         for name, work in self.label_work.items():
             if distinct := columns[name].distinct():
                 labels, places = distinct
-                if (count := int(places.max()) + 1) <= most_labels:
+                if 0 < (count := int(places.max(initial=-1)) + 1) <= most_labels:
                     columns[name, "distinct"] = _Distinct(work(labels, slice(0, count)), places)
         return columns
 

@@ -1,8 +1,7 @@
-"""Columns of numbers, bools and times, checked against the field that they feed."""
+"""Columns of numbers and bools, checked against the field that they feed."""
 
 from __future__ import annotations
 
-import datetime
 import math
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +14,9 @@ import pyarrow as pa
 from pandas.api.types import infer_dtype
 
 from tabonnx.errors import InputError
+from tabonnx.runtime.cells import arrow_cells, as_objects, decoded, is_gap, raise_at
 from tabonnx.runtime.tables import plain_cell
+from tabonnx.runtime.times import as_times
 from tabonnx.schema import BOOL, FLOAT64, INT64, MISSING, MISSING_INTEGER, Field
 
 _PLAIN_NUMBERS = {"floating", "integer", "mixed-integer-float", "integer-na", "boolean"}
@@ -25,11 +26,11 @@ _NOT_A_BOOL = "the model takes true or false here."
 def as_numbers(column: Any, field: Field) -> np.ndarray:
     """An array that a plain cast turns into the field's tensor. It may be the caller's own."""
     if field.unit:
-        return _as_times(column, field)
+        return as_times(column, field)
     if field.tensor == "int32":
         wide = as_numbers(column, replace(field, tensor="int64")).astype(INT64)
         gaps = wide == MISSING_INTEGER
-        _raise_at(~gaps & (np.abs(wide) >= 2**31), wide, field, _not_an_integer(field))
+        raise_at(~gaps & (np.abs(wide) >= 2**31), wide, field, _not_an_integer(field))
         return np.where(gaps, MISSING[field.dtype], wide)
     if isinstance(column, np.ndarray):
         if column.ndim != 1:
@@ -58,8 +59,7 @@ def _arrow(column: Any, field: Field) -> Any:
 
 
 def _from_arrow(column: Any, field: Field) -> np.ndarray:
-    if pa.types.is_dictionary(column.type):
-        column = column.cast(column.type.value_type)
+    column = decoded(column)
     if pa.types.is_boolean(column.type):
         column = column.cast(pa.int8())
     if pa.types.is_integer(column.type) and column.null_count and field.dtype != BOOL:
@@ -68,26 +68,26 @@ def _from_arrow(column: Any, field: Field) -> np.ndarray:
         return present
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return _checked(column.to_numpy(zero_copy_only=False), field)
-    return _from_objects(column.to_pylist(), field)
+    return _from_objects(arrow_cells(column), field)
 
 
 def _checked(array: np.ndarray, field: Field) -> np.ndarray:
     kind, dtype = array.dtype.kind, field.dtype
     if dtype == BOOL:
-        _raise_at((array != 0) & (array != 1), array, field, _NOT_A_BOOL)
+        raise_at((array != 0) & (array != 1), array, field, _NOT_A_BOOL)
     elif dtype == INT64 and kind == "f":
         gaps = np.isnan(array)
         whole = (array == np.floor(array)) & (np.abs(array.astype(FLOAT64)) < 2.0**63)
-        _raise_at(~(whole | gaps), array, field, _not_an_integer(field))
+        raise_at(~(whole | gaps), array, field, _not_an_integer(field))
         return np.where(gaps, np.float64(MISSING_INTEGER), array).astype(INT64)
     elif dtype == INT64 and kind == "u" and array.itemsize == 8:
-        _raise_at(array >= 2**63, array, field, _not_an_integer(field))
+        raise_at(array >= 2**63, array, field, _not_an_integer(field))
     elif field.kind == "float" and kind in "iu" and not _are_small(array):
         # A field of kind integer is a float only because the original makes this very cast.
         with np.errstate(invalid="ignore"):
             changed = array.astype(dtype).astype(array.dtype) != array
         changed |= (array == np.iinfo(array.dtype).max) & (array.itemsize >= dtype.itemsize)
-        _raise_at(changed, array, field, _too_long(field))
+        raise_at(changed, array, field, _too_long(field))
     return array
 
 
@@ -103,15 +103,9 @@ def _too_long(field: Field) -> str:
     return f"{field.tensor} cannot hold this integer exactly."
 
 
-def _raise_at(bad: np.ndarray, column: Any, field: Field, reason: str) -> None:
-    if bad.any():
-        row = int(bad.argmax())
-        raise InputError(reason, column=field.name, row=row, value=plain_cell(column[row]))
-
-
 def _from_objects(cells: Any, field: Field) -> np.ndarray:
-    cells = np.fromiter(cells, object, len(cells)) if isinstance(cells, list) else cells
-    if cells.dtype == object and infer_dtype(cells) in _PLAIN_NUMBERS:
+    cells = as_objects(cells)
+    if infer_dtype(cells) in _PLAIN_NUMBERS:
         with suppress(OverflowError, TypeError):  # a huge integer; pd.NA
             floats = cells.astype(FLOAT64)
             if not (np.abs(floats) > (2**24 if field.tensor == "float32" else 2**52)).any():
@@ -142,7 +136,9 @@ def _as_number(cell: Any, field: Field) -> Any:
     elif number != number:
         return MISSING[dtype]
     elif dtype.kind == "i":
-        if not MISSING[dtype] <= number < -MISSING[dtype] or number != int(number):
+        if number == MISSING_INTEGER and isinstance(number, int):
+            return MISSING[dtype]
+        if not MISSING[dtype] < number < -MISSING[dtype] or number != int(number):
             raise ValueError(_not_an_integer(field))
         return int(number)
     elif isinstance(number, int):
@@ -155,7 +151,9 @@ def _python_number(cell: Any) -> int | float:
     cell = plain_cell(cell)
     if isinstance(cell, int | float):
         return cell
-    if cell is None or cell is pd.NA or cell is pd.NaT:
+    if isinstance(cell, np.floating):
+        return float(cell)
+    if is_gap(cell):
         return math.nan
     if isinstance(cell, Decimal | str):
         try:
@@ -165,52 +163,3 @@ def _python_number(cell: Any) -> int | float:
         except (ArithmeticError, ValueError):
             pass
     raise ValueError("the model takes a number here.")
-
-
-def _as_times(column: Any, field: Field) -> np.ndarray:
-    if isinstance(column, pa.Array | pa.ChunkedArray):
-        column = column.to_pandas(date_as_object=False)
-    series = pd.Series(column, copy=False).reset_index(drop=True)
-    if isinstance(series.dtype, pd.ArrowDtype):
-        series = pa.array(series).to_pandas(date_as_object=False)
-    if series.dtype.kind != ("M" if field.kind == "datetime" else "m"):
-        series = _parse_times(series.astype(object), field)
-    times = series.array
-    if field.kind == "datetime" and (times.tz is None) != (field.zone is None):
-        expected = f"in a time zone ({field.zone})" if field.zone else "with no time zone"
-        _raise_at(~times.isna(), times, field, f"the model takes dates {expected} here.")
-    try:
-        converted = times.as_unit(field.unit)
-    except (pd.errors.OutOfBoundsDatetime, pd.errors.OutOfBoundsTimedelta):
-        limit = 2.0**63 * (np.timedelta64(1, field.unit) / np.timedelta64(1, "s"))  # type: ignore[call-overload]
-        seconds = times.as_unit("s").asi8.astype(FLOAT64)
-        bad = (np.abs(seconds) >= limit) & ~times.isna()
-        _raise_at(bad, times, field, f"it is out of range for the unit {field.unit!r}.")
-        raise
-    if times.unit != field.unit:
-        lost = converted.as_unit(times.unit).asi8 != times.asi8
-        _raise_at(lost, times, field, f"it is finer than the model's unit, {field.unit!r}.")
-    return converted.asi8
-
-
-def _parse_times(cells: pd.Series, field: Field) -> pd.Series:
-    dates = field.kind == "datetime"
-    accepted = (datetime.date, np.datetime64) if dates else (datetime.timedelta, np.timedelta64)
-    gaps = cells.isna().to_numpy()
-    readable = np.array([isinstance(cell, (str, *accepted)) for cell in cells], bool)
-    reason = f"the model takes {'a date, or ISO 8601 text,' if dates else 'a duration'} here."
-    _raise_at(~readable & ~gaps, cells, field, reason)
-    if not dates:
-        parsed = pd.to_timedelta(cells, errors="coerce")
-    else:
-        parsed = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
-    _raise_at(parsed.isna().to_numpy() & ~gaps, cells, field, reason)
-    if not dates:
-        return parsed
-    zoned = np.array(
-        [not gap and pd.Timestamp(c).tz is not None for c, gap in zip(cells, gaps)], bool
-    )
-    expected = "in a time zone" if field.zone else "with no time zone"
-    wrong = (zoned != bool(field.zone)) & ~gaps
-    _raise_at(wrong, cells, field, f"the model takes dates {expected} here.")
-    return parsed if field.zone else parsed.dt.tz_localize(None)

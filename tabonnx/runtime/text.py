@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.types import infer_dtype
 
 from tabonnx.errors import InputError
+from tabonnx.runtime.cells import arrow_cells, is_gap
 from tabonnx.runtime.tables import plain_cell
 from tabonnx.runtime.vocabulary import Vocabulary
 from tabonnx.schema import MISSING_TEXT, TEXT
@@ -71,26 +73,28 @@ def as_text(column: Any, name: str) -> Text:
     if isinstance(column, pd.Categorical):
         labels = column.categories
         if len(labels) <= max(_FEW, 4 * len(column)) and labels.inferred_type == "string":
-            return Text(as_text(labels.array, name).labels, column.codes)
+            with suppress(InputError):  # the label at fault may be in no row
+                return Text(as_text(labels.array, name).labels, column.codes)
         column = np.asarray(column, TEXT)
     elif isinstance(column, pd.arrays.ArrowExtensionArray):
         column = column.__arrow_array__()
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return _from_arrow(column, name)
+    if getattr(column, "ndim", 1) != 1:
+        raise InputError(f"it has {column.ndim} dimensions, not one.", column=name)
     cells = column if isinstance(column, list) else np.asarray(column, TEXT)
     if len(cells) > _FEW:
         objects, codes = _shared_objects(cells)
-        # If this fails, the cell at fault is found below.
-        with suppress(pa.ArrowException, UnicodeError, OverflowError):
-            arrow = pa.array(objects, from_pandas=True)
-            if arrow.type in _STRING_TYPES:
-                return Text(arrow, codes)
+        # Arrow's own inference can crash on mixed cells. If this fails, the cell is found below.
+        if infer_dtype(objects) == "string":
+            with suppress(pa.ArrowException, UnicodeError):
+                return Text(pa.array(objects, pa.large_string(), from_pandas=True), codes)
     return _from_objects(cells, name)
 
 
 def _shared_objects(cells: Any) -> tuple[Any, np.ndarray | None]:
     """Readers reuse one object for a repeated string, so addresses can be coded as integers."""
-    if isinstance(cells, list) or cells.ndim != 1 or len(cells) < 4 * _ROWS_PEEKED_AT:
+    if isinstance(cells, list) or len(cells) < 4 * _ROWS_PEEKED_AT:
         return cells, None
     cells = np.ascontiguousarray(cells)
     addresses = np.frombuffer(cells.data, np.intp)
@@ -113,7 +117,7 @@ def _from_arrow(column: Any, name: str) -> Text:
         if kind.value_type in (*_STRING_TYPES, pa.string_view()):
             codes = column.indices.cast(pa.int64()).fill_null(-1).to_numpy()
             return Text(column.dictionary.cast(pa.large_string()), codes)
-    return _from_objects(column.to_pylist(), name)
+    return _from_objects(arrow_cells(column), name)
 
 
 def _from_objects(cells: Any, name: str) -> Text:
@@ -131,6 +135,6 @@ def as_label(cell: Any, name: str, row: int) -> str | None:
         except UnicodeError:
             raise InputError("it is not valid Unicode.", column=name, row=row, value=cell) from None
         return cell if type(cell) is str else str.__str__(cell)
-    if pd.isna(cell) is True:
+    if is_gap(cell):
         return None
     raise InputError("the model takes text here.", column=name, row=row, value=plain_cell(cell))

@@ -10,9 +10,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 from tabonnx import graph
 from tabonnx.errors import ConversionError
+from tabonnx.graph import term_states
 from tabonnx.graph.checks import Check, collecting
 from tabonnx.graph.elementwise import OPERATORS
-from tabonnx.graph.values import Value, ancestry
+from tabonnx.graph.values import Value, ancestry, row_count
 from tabonnx.schema import FLOAT32, FLOAT64, INT32, INT64, MISSING, MISSING_INTEGER
 from tabonnx.targets.rewriting import graphs_in, set_nodes, tensor_types
 
@@ -22,6 +23,8 @@ _TAKES_INT32 = {
     **dict.fromkeys(["Gather", "GatherElements"], 2),
     **dict.fromkeys(["Unsqueeze", "Squeeze", "Reshape", "Expand", "ReduceMax", "ReduceMin"], 1),
 }
+# After these, an axis of unknown length need not be the rows.
+_RESIZING = {"Compress", "Inline", "NonZero", "Range", "Unique"}
 
 
 def to_float32(proto: onnx.ModelProto) -> None:
@@ -54,11 +57,14 @@ def overflow_checks(outputs: Iterable[Value]) -> list[Check]:
     """Rejects the rows on which integer arithmetic would not fit in int32."""
     checks: list[Check] = []
     with collecting(checks, "with int32 integers"):
+        resized: set[bytes] = set()
         for value in ancestry(outputs):
             kind = value.node.op_type
+            operands = [operand for operand in value.node.inputs if operand is not None]
+            if kind in _RESIZING or any(operand.key in resized for operand in operands):
+                resized.add(value.key)
             if value.dtype != INT64 or kind not in ("Add", "Sub", "Mul", "Pow", "Cast"):
                 continue
-            operands = [operand for operand in value.node.inputs if operand is not None]
             if kind == "Cast" and operands[0].dtype.kind != "f":
                 continue
             wide = [_float_or_nan(operand) for operand in operands]
@@ -66,8 +72,16 @@ def overflow_checks(outputs: Iterable[Value]) -> list[Check]:
             while len(size.shape) > 1:
                 size = graph.reduce_max(graph.where(graph.isnan(size), 0.0, size))
             if size.shape == (None,):
-                graph.reject(size >= 2.0**31, "an integer gets too large", original_raises=False)
+                bad = _if_rows(size >= 2.0**31) if value.key in resized else size >= 2.0**31
+                graph.reject(bad, "an integer gets too large", original_raises=False)
     return checks
+
+
+def _if_rows(mask: Value) -> Value:
+    """False in each row if `mask` is of something else, such as positions in a batch's text."""
+    padded = graph.concat([mask, graph.full(False)], 0)
+    first = graph.op("Slice", padded, [0], row_count(), shape=(None,))
+    return first & (graph.op("Shape", mask) == row_count())
 
 
 def _float_or_nan(value: Value) -> Value:
@@ -79,9 +93,14 @@ def _float_or_nan(value: Value) -> Value:
 def to_int32(proto: onnx.ModelProto) -> None:
     """int64 stays only where ONNX asks for it: shapes, axes, and round lookups and searches."""
     model = proto.graph
-    if len(list(graphs_in(model))) > 1:
-        raise ConversionError("A model with a loop or a branch cannot be written with int32.")
+    if any(node.doc_string.startswith(term_states.NOTE) for node in model.node):
+        raise ConversionError(
+            "Counting words numbers every term of every row in a batch, which does not fit in "
+            "int32. Leave out `int32=True`."
+        )
     wide = {n for n, tensor in tensor_types(proto).items() if tensor.elem_type == TensorProto.INT64}
+    if not all(map(_joins_text, list(graphs_in(model))[1:])):
+        raise ConversionError("A model with a loop or a branch cannot be written with int32.")
     constants = {tensor.name: tensor for tensor in model.initializer if tensor.name in wide}
     nodes: list[onnx.NodeProto] = []
     widened: dict[str, str] = {}
@@ -125,6 +144,11 @@ def to_int32(proto: onnx.ModelProto) -> None:
         if port.name in wide:
             port.type.tensor_type.elem_type = TensorProto.INT32
     set_nodes(model, nodes)
+
+
+def _joins_text(body: onnx.GraphProto) -> bool:
+    """The only integers in such a loop are shapes."""
+    return [port.type.tensor_type.elem_type for port in body.output[1:]] == [TensorProto.STRING]
 
 
 def _fitted(integers: np.ndarray) -> np.ndarray:

@@ -39,6 +39,9 @@ def _rule(opset: int, node: onnx.NodeProto, operand: Callable[[int], Value]) -> 
         span = attributes(node)
         ends = [span.get("start", 0)], [span.get("end", len(operand(0).shape))]
         return graph.op("Slice", graph.op("Shape", operand(0)), *ends)
+    if node.op_type == "Reshape" and node.attribute and opset < 14:
+        # Without `allowzero`, a size of zero is read from the input, which must have that axis.
+        return graph.op("Reshape", graph.unsqueeze(operand(0), 1), operand(1), shape=(None, None))
     if node.op_type == "Equal" and opset < 19 and operand(0).dtype == TEXT:
         text, labels = sorted(map(operand, (0, 1)), key=lambda value: value.array is not None)
         if labels.array is None:

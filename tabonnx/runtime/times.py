@@ -34,6 +34,8 @@ def as_times(column: Any, field: Field) -> np.ndarray:
         raise InputError(f"it has {column.ndim} dimensions, not one.", column=field.name)
     if _holds_times(getattr(column, "dtype", None), field):
         return _counts(pd.Series(column, copy=False).array, field)
+    if getattr(getattr(column, "dtype", None), "kind", "O") == "U":
+        column = column.tolist()  # pandas 2 does not read NumPy's strings
     return _from_objects(as_objects(column), field)
 
 
@@ -71,6 +73,8 @@ def _from_objects(cells: np.ndarray, field: Field) -> np.ndarray:
     if (times := _parsed(cells, field)) is not None:
         return _counts(times, field)
     if len(cells) == 1:
+        if field.kind == "datetime" and type(cells[0]) in (datetime.date, datetime.datetime):
+            return as_times(pa.array(cells), field)  # pandas 2 reads only what nanoseconds hold
         reason = f"the model takes {_NAMES[field.kind]} here."
         raise InputError(reason, column=field.name, row=0, value=cells[0])
     half = len(cells) // 2

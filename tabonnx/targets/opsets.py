@@ -37,7 +37,7 @@ def to_opset(proto: onnx.ModelProto, opset: int) -> None:
 def _rule(opset: int, node: onnx.NodeProto, operand: Callable[[int], Value]) -> Value | None:
     if node.op_type == "Shape" and node.attribute and opset < 15:
         span = attributes(node)
-        ends = [span.get("start", 0)], [span.get("end", len(operand(0).shape))]
+        ends = [span.get("start", 0)], [span.get("end", np.iinfo(INT64).max)]
         return graph.op("Slice", graph.op("Shape", operand(0)), *ends)
     if node.op_type == "Reshape" and node.attribute and opset < 14:
         # Without `allowzero`, a size of zero is read from the input, which must have that axis.

@@ -20,17 +20,25 @@ def tensor_types(proto: onnx.ModelProto) -> dict[str, onnx.TypeProto.Tensor]:
     proto.graph.value_info.extend(helper.make_tensor_value_info(n, text, [1, None]) for n in tokens)
     graph = onnx.shape_inference.infer_shapes(proto).graph
     del proto.graph.value_info[len(proto.graph.value_info) - len(tokens) :]
-    types = {p.name: p.type.tensor_type for p in (*graph.input, *graph.value_info, *graph.output)}
-    for tensor in graph.initializer:
-        types[tensor.name] = helper.make_tensor_type_proto(
-            tensor.data_type, tensor.dims
-        ).tensor_type
+    types = {}
+    for inner in graphs_in(graph):
+        types |= {
+            p.name: p.type.tensor_type for p in (*inner.input, *inner.value_info, *inner.output)
+        }
+        for tensor in inner.initializer:
+            declared = helper.make_tensor_type_proto(tensor.data_type, tensor.dims)
+            types[tensor.name] = declared.tensor_type
     return types
 
 
 def rewrite(proto: onnx.ModelProto, rule: Rule) -> None:
     """`rule(node, operand)` gives what replaces a node, where `operand(i)` is its i-th input."""
-    graph, types = proto.graph, tensor_types(proto)
+    types = tensor_types(proto)
+    for graph in reversed([*graphs_in(proto.graph)]):  # a graph takes copies of its subgraphs
+        _rewrite(graph, types, rule)
+
+
+def _rewrite(graph: onnx.GraphProto, types: dict[str, onnx.TypeProto.Tensor], rule: Rule) -> None:
     constants = {tensor.name: tensor for tensor in graph.initializer}
     nodes = []
     for node in graph.node:

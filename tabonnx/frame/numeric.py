@@ -6,7 +6,9 @@ division by zero: those of "pandas", "numpy" or "python".
 
 from __future__ import annotations
 
+import math
 import operator
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -18,7 +20,11 @@ from tabonnx.errors import ConversionError
 from tabonnx.frame.column import Column, is_gap
 from tabonnx.frame.integers import as_int64, checked, is_exact, without_negative_zero, wrapped
 from tabonnx.frame.rounding import with_sign_of
-from tabonnx.graph import Value
+from tabonnx.graph import Oracle, Value
+from tabonnx.graph.elementwise import apply
+from tabonnx.graph.oracles import WHOLE_LINE, one_by_one, turn_at_zero
+from tabonnx.graph.steps import Edges, Staircase, beside, settled
+from tabonnx.graph.values import EXACT, standing_for
 from tabonnx.schema import BOOL, FLOAT32, FLOAT64, INT64, MISSING_INTEGER
 
 NUMERIC = ("float", "integer", "bool")
@@ -90,7 +96,11 @@ def truth(operand: Any, gap: bool = True) -> Value:
         return operand.value
     if operand.kind == "text":
         return graph.where(operand.is_missing(), gap, operand.value != "")
-    return floats(operand) != 0 if gap else abs(floats(operand)) > 0
+    return (
+        graph.decide(operator.ne, floats(operand), 0)
+        if gap
+        else graph.decide(operator.gt, abs(floats(operand)), 0)
+    )
 
 
 def bools(test: Value, gaps: Value, dtype: Any = "boolean") -> Column:
@@ -141,8 +151,21 @@ def _on_floats(name: str, a: Value, b: Value, style: str) -> Value:
         return _power(a, b, style)
     if name not in ("floordiv", "mod"):
         return getattr(operator, name)(a, b)
-    # NumPy's own steps, which differ from floor(a / b) when the quotient rounds up.
-    rest = graph.apply("Mod", a, b, fmod=1)
+    if graph.known(b):
+        quotients = Staircase(
+            lambda x: _divide("floordiv", x, graph.constant(graph.known(b), x.dtype)), a.dtype
+        )
+        return _divide(name, (beside if name == "mod" else settled)(a, quotients), b)
+    if a.inexact or b.inexact:
+        graph.apply("Floor", a / b)  # for the rows that it rejects
+        a, b = (beside(x, Edges.around(0.0)) for x in (a, b))
+    result = _divide(name, a, b)
+    return result if name == "mod" else standing_for(result, EXACT)
+
+
+def _divide(name: str, a: Value, b: Value) -> Value:
+    """By NumPy's own steps, which differ from floor(a / b) when the quotient rounds up."""
+    rest = apply("Mod", a, b, fmod=1)
     sign = graph.known(b)
     if sign is None:
         crosses = ((rest < 0) & (b > 0)) | ((rest > 0) & (b < 0))
@@ -150,20 +173,37 @@ def _on_floats(name: str, a: Value, b: Value, style: str) -> Value:
         crosses = rest < 0 if sign > 0 else rest > 0
     if name == "mod":
         # Even a zero has the divisor's sign.
-        return abs(graph.where(crosses, rest + b, rest)) * graph.apply("Sign", b)
+        return abs(graph.where(crosses, rest + b, rest)) * apply("Sign", b)
     quotient = (a - rest) / b - crosses.astype(a.dtype)
-    floor = graph.apply("Floor", quotient)
+    floor = apply("Floor", quotient)
     whole = floor + (quotient - floor > 0.5).astype(a.dtype)
     if sign is not None and sign > 0:
         return whole
     return with_sign_of(graph.where(b == 0, a / b, whole), a / b)
 
 
+def square_root(x: Value) -> Value:
+    return graph.sqrt(graph.within(x, (0.0, np.inf)))
+
+
+def _raised(a: Value, b: Value) -> Value:
+    return a * a if graph.known(b) == 2 else apply("Pow", a, b)
+
+
+_NUMPY_POWER = Oracle("numpy.power", np.power, _raised, bend=turn_at_zero, domain=(0.0, np.inf))
+_PYTHON_POWER = replace(_NUMPY_POWER, name="math.pow", function=one_by_one(math.pow))
+
+
 def _power(a: Value, b: Value, style: str) -> Value:
     exponent = graph.known(b)
     if exponent == 0.5 and style != "python":
-        return graph.sqrt(a)
-    result = a * a if exponent == 2 else graph.apply("Pow", a, b)
+        return square_root(a)
+    if exponent == 2 and style != "python":
+        return a * a
+    oracle = _PYTHON_POWER if style == "python" else _NUMPY_POWER
+    if exponent is not None and exponent % 1 == 0:
+        oracle = replace(oracle, domain=WHOLE_LINE)
+    result = graph.rounded(oracle, a, b)
     if style == "python":
         graph.reject(graph.full(True) & (a == 0) & (b < 0), _BY_ZERO)
         lost = ~(abs(result) < np.inf) & (abs(a) < np.inf) & (abs(b) < np.inf) & (a != 0)
@@ -176,6 +216,8 @@ def _on_whole_floats(name: str, left: Any, right: Any, dtype: np.dtype, style: s
     if name == "pow" and style != "python":
         graph.reject(graph.full(True) & (b < 0), "an integer is raised to a negative power")
     value = _on_floats(name, a, b, style)
+    if name == "pow" and (graph.known(b) or 0) > 0:
+        value = standing_for(value, EXACT)
     by_positive = (graph.known(b) or 0) > 0
     if name in ("mul", "floordiv", "mod") and not by_positive:
         value = without_negative_zero(value)
@@ -229,7 +271,7 @@ def compare(name: str, left: Any, right: Any) -> Column:
         a, b = common_floats(left, right)
         if dtype.kind in "iu" and a.array is None and b.array is None:
             checked(a)
-        result = test(a, b)
+        result = graph.decide(test, a, b)
     if is_nullable(left) or is_nullable(right):
         return bools(result, missing(left, right))
     return Column.of(result)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,9 +22,13 @@ from tabonnx.frame.numeric import (
     truth,
 )
 from tabonnx.graph import Value
+from tabonnx.graph.values import EXACT, standing_for
 from tabonnx.schema import FLOAT64, INT64
 
 Columns = Sequence[Column]
+# How the original adds up a row. pandas copies a table that has a gap, which changes its order.
+Order = Literal["in turn", "pairwise", "pairwise at gaps"]
+_LANES, _LONGEST_BLOCK = 8, 128  # of NumPy's pairwise sum
 _MOST_CHAINED = 6  # more columns than this are reduced as one matrix
 
 
@@ -32,17 +36,57 @@ def _or_else(values: list[Value], filler: float) -> list[Value]:
     return [graph.where(graph.isnan(value), filler, value) for value in values]
 
 
-def _add(values: list[Value]) -> Value:
+def _add(values: list[Value], order: Order = "in turn", gaps: Value | None = None) -> Value:
     if len(values) <= _MOST_CHAINED:
-        return reduce(operator.add, values)
-    return graph.reduce_sum(graph.stack(values), axis=0)
+        return _in_turn(values)
+
+    def as_original() -> Value:
+        terms = [graph.exactly(value) for value in values]
+        if order == "pairwise at gaps" and gaps is not None and len(terms) >= _LANES:
+            return graph.where(gaps, _pairwise(terms), _in_turn(terms))
+        return _pairwise(terms) if order == "pairwise" else _in_turn(terms)
+
+    result = graph.reduce_sum(graph.stack(values), axis=0)
+    result.exact = as_original
+    return result
+
+
+def _in_turn(values: list[Value]) -> Value:
+    return reduce(operator.add, values)
+
+
+def _pairwise(values: list[Value]) -> Value:
+    """As NumPy adds up numbers that lie side by side in memory."""
+    if len(values) < _LANES:
+        return _in_turn(values)
+    if len(values) > _LONGEST_BLOCK:
+        half = len(values) // 2 // _LANES * _LANES
+        return _pairwise(values[:half]) + _pairwise(values[half:])
+    whole = len(values) // _LANES * _LANES
+    sums = [_in_turn(values[lane:whole:_LANES]) for lane in range(_LANES)]
+    while len(sums) > 1:
+        sums = [a + b for a, b in zip(sums[::2], sums[1::2])]
+    return _in_turn(sums + values[whole:])
+
+
+def _count(amounts: list[Value]) -> Value:
+    """The sum of flags or whole numbers, which no order of adding rounds."""
+    counted = standing_for(_add([amount.astype(FLOAT64) for amount in amounts]), EXACT)
+    counted.exact = None
+    return counted
 
 
 def count(columns: Columns) -> Value:
-    return _add([(~column.is_missing()).astype(FLOAT64) for column in columns])
+    return _count([~column.is_missing() for column in columns])
 
 
-def total(columns: Columns, skipna: bool = True, min_count: int = 0, name: str = "add") -> Column:
+def total(
+    columns: Columns,
+    skipna: bool = True,
+    min_count: int = 0,
+    name: str = "add",
+    order: Order = "in turn",
+) -> Column:
     """The sum, or with `name="mul"` the product."""
     neutral = int(name == "mul")
     whole = common_dtype(*columns).kind != "f"
@@ -51,7 +95,10 @@ def total(columns: Columns, skipna: bool = True, min_count: int = 0, name: str =
         result = reduce(lambda a, b: arithmetic(name, a, b), terms, as_column(neutral))
     else:
         values = _or_else(common_floats(*columns), neutral) if skipna else common_floats(*columns)
-        value = _add(values) if name == "add" else reduce(operator.mul, values)
+        if name == "mul":
+            value = reduce(operator.mul, values)
+        else:
+            value = _count(values) if whole else _add(values, order, missing(*columns))
         counts_flags = all(column.kind == "bool" for column in columns)
         result = Column(
             checked(value) if whole and not counts_flags else value, INT64 if whole else value.dtype
@@ -59,21 +106,32 @@ def total(columns: Columns, skipna: bool = True, min_count: int = 0, name: str =
     return with_gaps(result, count(columns) < min_count) if min_count else result
 
 
-def mean(columns: Columns, skipna: bool = True) -> Value:
+def mean(columns: Columns, skipna: bool = True, order: Order = "in turn") -> Value:
     values = common_floats(*columns)
     if not skipna:
-        return _add(values) / len(values)
-    return _add(_or_else(values, 0)) / count(columns).astype(values[0].dtype)
+        return _add(values, order) / len(values)
+    present = count(columns)
+    sums = _add(_or_else(values, 0), order, present < len(values))
+    return sums / present.astype(values[0].dtype)
 
 
-def variance(columns: Columns, skipna: bool = True, ddof: int = 1) -> Value:
-    center, values = mean(columns, skipna), common_floats(*columns)
+def variance(
+    columns: Columns,
+    skipna: bool = True,
+    ddof: int = 1,
+    order: Order = "in turn",
+    wide: bool = False,
+) -> Value:
+    """With `wide` it is computed in float64 and rounded once, as pandas does it."""
+    dtype = common_floats(*columns)[0].dtype
+    columns = [column.as_float() for column in columns] if wide else columns
+    center, values = mean(columns, skipna, order), common_floats(*columns)
     squares = [(value - center) * (value - center) for value in values]
     if not skipna:
-        return _add(squares) / max(len(values) - ddof, 0)
+        return (_add(squares, order) / max(len(values) - ddof, 0)).astype(dtype)
     present = [graph.where(graph.isnan(v), 0.0, square) for v, square in zip(values, squares)]
     freedom = (count(columns) - ddof).astype(values[0].dtype)
-    return graph.where(freedom > 0, _add(present) / freedom, np.nan)
+    return graph.where(freedom > 0, _add(present, order) / freedom, np.nan).astype(dtype)
 
 
 def extreme(columns: Sequence[Any], largest: bool, skipna: bool = True) -> Column:
@@ -99,11 +157,12 @@ def extreme(columns: Sequence[Any], largest: bool, skipna: bool = True) -> Colum
 
 def position_of_extreme(columns: Columns, largest: bool, skipna: bool = True) -> Value:
     """The first such position. Without `skipna` a NaN wins, as in NumPy."""
-    best = extreme(columns, largest, skipna)
-    position = graph.full(0)
-    for i, column in reversed(list(enumerate(columns))):
-        hit = truth(compare("eq", column, best), gap=False)
-        position = graph.where(hit if skipna else hit | column.is_missing(), i, position)
+    best, position = columns[0], graph.full(0)
+    for i, column in enumerate(columns[1:], 1):
+        wins = truth(compare("gt" if largest else "lt", column, best), gap=False)
+        gap, no_gap = (best, column) if skipna else (column, best)
+        position = graph.where(wins | (gap.is_missing() & ~no_gap.is_missing()), i, position)
+        best = extreme([best, column], largest, skipna)
     return position
 
 
@@ -152,7 +211,7 @@ def distinct(columns: Columns, equal: Callable[[Column, Column], Value]) -> Valu
         reduce(operator.and_, [~equal(column, c) for c in columns[:i]], ~column.is_missing())
         for i, column in enumerate(columns)
     ]
-    return _add([first.astype(FLOAT64) for first in firsts])
+    return _count(firsts)
 
 
 def running(

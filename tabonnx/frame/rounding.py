@@ -15,7 +15,7 @@ def with_sign_of(size: Value, x: Value) -> Value:
 
 
 def truncate(x: Value) -> Value:
-    return with_sign_of(graph.apply("Floor", abs(x)), x)
+    return graph.stepwise(lambda x: with_sign_of(graph.apply("Floor", abs(x)), x), x)
 
 
 def round_scaled(x: Value, digits: int) -> Value:
@@ -32,6 +32,10 @@ def round_decimal(x: Value, digits: int) -> Value:
     """Python's way: by the exact value, so that 2.675, which lies just under, gives 2.67."""
     if abs(digits) > _MOST_DIGITS:
         raise ConversionError(f"it rounds to more than {_MOST_DIGITS} digits.")
+    return graph.stepwise(lambda x: _round_decimal(x, digits), x)
+
+
+def _round_decimal(x: Value, digits: int) -> Value:
     scale = 10.0 ** abs(digits)
     if digits < 0:
         scaled = x / scale

@@ -74,6 +74,12 @@ def only_where(rows: Value) -> Iterator[None]:
         yield
 
 
+def in_scope(rows: Value) -> Value:
+    """Those of the rows that a check made now applies to."""
+    scope = _scope.get()
+    return rows if scope.rows is None else rows & scope.rows
+
+
 def reject(bad: Value | Sequence[Value], reason: str, *, original_raises: bool = True) -> None:
     """Refuse to score a row where any of the `[N]` bools is true.
 

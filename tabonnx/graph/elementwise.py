@@ -66,7 +66,7 @@ def apply(op_type: str, *operands: Value, dtype: Any = None, **attributes: Any) 
     if all(value.array is not None for value in operands):
         arrays = [value.array for value in operands]
         return constant(_compute(op_type, arrays, attributes), dtype)
-    if tabulated := _common_tables(operands):
+    if tabulated := common_tables(operands):
         selector, tables = tabulated
         chosen = choose(selector, np.asarray(_compute(op_type, tables, attributes), dtype))
         chosen.single |= any(value.single for value in operands)
@@ -211,7 +211,7 @@ def _compute(op_type: str, arrays: Sequence[Any], attributes: dict[str, Any]) ->
         return OPERATORS[op_type](*arrays, **attributes)
 
 
-def _common_tables(
+def common_tables(
     operands: Sequence[Value],
 ) -> tuple[Value | None, list[np.ndarray]] | None:
     """The selector that all operands are tables of, and those tables."""

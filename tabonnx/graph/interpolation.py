@@ -18,22 +18,7 @@ from tabonnx.graph.lookups import take
 from tabonnx.graph.values import Value, constant, exactly, op
 from tabonnx.schema import FLOAT64, INT64
 
-_LEEWAY = 1e-12
 _MOST_COMPARED = 6  # up to here, comparing with every knot costs less than a search
-
-
-def leeway(x: Value, edges: np.ndarray) -> np.ndarray:
-    """How far to move each edge, so that a value on it stays on its side though `x` is inexact.
-
-    An edge that is a quantile often is a value of a fitted row, which comes back in scoring.
-    """
-    sizes = np.abs(edges, where=np.isfinite(edges), out=np.zeros(len(edges)))
-    if not x.inexact or not sizes.any():
-        return np.zeros(len(edges))
-    # Where values crowd together, a step of the usual size would jump over real ones.
-    gaps = np.diff(np.unique(edges[np.isfinite(edges)]))
-    crowding = np.median(gaps) if len(gaps) else np.inf
-    return np.minimum(_LEEWAY * (sizes + np.median(sizes)), 1e-4 * crowding) * (sizes > 0)
 
 
 def take_along(table: np.ndarray, index: Value) -> Value:
@@ -43,11 +28,8 @@ def take_along(table: np.ndarray, index: Value) -> Value:
     return op("GatherElements", table, index, axis=1, dtype=table.dtype, shape=index.shape)
 
 
-def searchsorted(table: Any, x: Value, side: Literal["left", "right"] = "left") -> Value:
-    """As NumPy's, for a table without NaN: a NaN in `x` comes after everything.
-
-    The result is a code that `indicator` and `take` accept.
-    """
+def search(table: Any, x: Value, side: Literal["left", "right"] = "left") -> Value:
+    """`searchsorted` of `x` as the graph has it, whatever the original's last digits are."""
     x, promoted = promote(exactly(x), np.asarray(table), at_least=INT64)
     knots = promoted.array
     assert knots is not None
@@ -93,7 +75,7 @@ def interp(
     slopes = np.zeros_like(starts)
     with np.errstate(all="ignore"):
         slopes[..., 1:-1] = np.nan_to_num(np.diff(fp) / np.diff(xp))
-    piece = searchsorted(xp, x, "right")
+    piece = search(xp, x, "right")
     run = clip(x, first, last) - take_along(starts, piece)
     result = take_along(slopes, piece) * run + take_along(heights, piece)
     if left is not None:

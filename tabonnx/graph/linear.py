@@ -10,9 +10,10 @@ import numpy as np
 from tabonnx.graph.elementwise import full, unscaled
 from tabonnx.graph.functions import reshape, unsqueeze
 from tabonnx.graph.lookups import take
+from tabonnx.graph.oracles import Product
 from tabonnx.graph.sparse import split_sparse
 from tabonnx.graph.stacking import matrix
-from tabonnx.graph.values import Value, op
+from tabonnx.graph.values import Value, op, standing_for
 from tabonnx.schema import BOOL, FLOAT64
 
 _WIDE = 16  # outputs
@@ -24,6 +25,7 @@ def linear(columns: Sequence[Value], weights: Any, bias: Any = 0.0) -> Value:
     weights = np.asarray(weights, FLOAT64)
     outputs = weights.shape[1:]
     offset = np.zeros(outputs) + np.asarray(bias, FLOAT64).reshape(-1 if outputs else ())
+    product = Product("product", tuple(columns), weights=weights, bias=offset)
     dense: list[int] = []
     tables: dict[bytes, tuple[Value, np.ndarray]] = {}
 
@@ -71,7 +73,7 @@ def linear(columns: Sequence[Value], weights: Any, bias: Any = 0.0) -> Value:
     result = sum(terms[1:], terms[0])
     result = result if lookups else result + offset
     result.single |= single
-    return result
+    return standing_for(result, product)
 
 
 def _joined(lookups: list[tuple[Value, np.ndarray]]) -> list[tuple[Value, np.ndarray]]:

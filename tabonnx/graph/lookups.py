@@ -21,10 +21,7 @@ def index_of(
     codes: Sequence[int] | np.ndarray | None = None,
     default: int | None = None,
 ) -> Value:
-    """The position of each cell among `keys`, or `len(keys)`; NaN finds NaN.
-
-    `codes` and `default`, none negative, give other numbers for the keys and for the rest.
-    """
+    """`graph.index_of`, of `x` as the graph has it, whatever the original's last digits are."""
     positions = range(len(keys)) if codes is None else codes
     default = len(keys) if default is None else default
     table: dict[Any, int] = {}

@@ -106,7 +106,9 @@ class _Stacker:
         ]
         if not any(value.shape[self.axis :][:1] == (len(run),) for value in operands):
             return concat([unsqueeze(column, self.axis) for column in run], self.axis)
-        return unfolded(node.op_type, *operands, dtype=run[0].dtype, **node.attributes)
+        block = unfolded(node.op_type, *operands, dtype=run[0].dtype, **node.attributes)
+        block.parts, block.inexact = run, any(column.inexact for column in run)
+        return block
 
     def _operand(self, parts: list[Value], depth: int) -> Value:
         same = all(part.key == parts[0].key for part in parts)

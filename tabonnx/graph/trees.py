@@ -13,8 +13,9 @@ from tabonnx.graph.forest import Forest
 from tabonnx.graph.functions import reduce_sum, transpose
 from tabonnx.graph.lookups import take
 from tabonnx.graph.stacking import matrix
-from tabonnx.graph.values import ML, Ints, Value, ancestry, exactly, op
-from tabonnx.schema import FLOAT32, FLOAT64, INT32
+from tabonnx.graph.steps import Edges, Staircase, Step, settled_columns
+from tabonnx.graph.values import ML, Ints, Value, exactly, op
+from tabonnx.schema import FLOAT64, INT32
 
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6
 MOST_SPLITS = 30_000_000
@@ -29,18 +30,41 @@ def apply_forest(forest: Forest, columns: Sequence[Value]) -> Value:
         )
     forest, features = quirks.portable_forest(*_test_codes(forest, list(columns)))
     used, renumbered = np.unique(forest.feature, return_inverse=True)
-    features = [exactly(features[i]).astype(FLOAT64) for i in used]
+    features = [features[i].astype(FLOAT64) for i in used]
     if any(feature.rounded for feature in features):
         raise ConversionError(
             "an earlier step could only be converted in float32, and that rounding would send "
             "some rows down the wrong branch of a tree. Write a converter for that step."
         )
-    forest = replace(forest, feature=renumbered.astype(np.int32))
-    if any(x.inexact and _splits_noise(forest, j, x) for j, x in enumerate(features)):
-        raise ConversionError(
-            "its trees split a computed feature whose values differ only in their last digits, "
-            "which no other implementation repeats. Drop or round that feature."
-        )
+    single = any(feature.single for feature in features)
+    forest, features = _on_settled(replace(forest, feature=renumbered.astype(np.int32)), features)
+    sums = _sum_of_leaves(forest, features)
+    sums.single |= single
+    return sums
+
+
+def _on_settled(forest: Forest, features: list[Value]) -> tuple[Forest, list[Value]]:
+    """The same trees, on features with which they take the original's branches."""
+    features = [exactly(x) for x in features]
+    if not (inexact := [j for j, x in enumerate(features) if x.inexact]):
+        return forest, features
+    order = np.argsort(forest.feature, kind="stable")
+    splits = np.split(order, np.cumsum(np.bincount(forest.feature))[:-1])
+    threshold, is_set = forest.threshold.copy(), forest.tests_membership
+    steps: list[Step] = [
+        Staircase(lambda code: code, FLOAT64)
+        if is_set[splits[j]].any()
+        else Edges(threshold[splits[j]])
+        for j in inexact
+    ]
+    stand_ins = settled_columns([features[j] for j in inexact], steps, movable=True)
+    for j, step, (features[j], moved) in zip(inexact, steps, stand_ins):
+        if moved is not None:
+            threshold[splits[j]] = moved[step.side(threshold[splits[j]]).astype(int)]
+    return replace(forest, threshold=threshold), features
+
+
+def _sum_of_leaves(forest: Forest, features: list[Value]) -> Value:
     tree_of_leaf = forest.tree_of_leaf()
     n_leaves, width = forest.leaf_values.shape
     if width == 1:
@@ -51,22 +75,6 @@ def apply_forest(forest: Forest, columns: Sequence[Value]) -> Value:
     # An ONNX leaf holds one number, so each tree gives its leaf's row in a table.
     leaves = _tree_ensemble(forest, features, tree_of_leaf, np.arange(n_leaves), len(forest.roots))
     return reduce_sum(op("Gather", forest.leaf_values, transpose(leaves.astype(INT32))), axis=0)
-
-
-def _splits_noise(forest: Forest, feature: int, x: Value) -> bool:
-    thresholds = np.unique(forest.threshold[forest.feature == feature])
-    thresholds = thresholds[np.isfinite(thresholds)]
-    if _are_crowded(thresholds, 1e-14, 1):
-        return True
-    # Thinned, as any large forest has thresholds that are a few float32 steps apart.
-    if not x.single or not _are_crowded(thresholds[:: len(thresholds) // 256 + 1], 5e-6, 1e-30):
-        return False
-    return any(value.inexact and value.dtype == FLOAT32 for value in ancestry([x]))
-
-
-def _are_crowded(thresholds: np.ndarray, least_gap: float, least_size: float) -> bool:
-    gaps = np.diff(thresholds) / np.maximum(np.abs(thresholds[1:]), least_size)
-    return len(gaps) > 0 and bool(np.quantile(gaps, 0.8) < least_gap)
 
 
 def _test_codes(forest: Forest, columns: list[Value]) -> tuple[Forest, list[Value]]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
@@ -25,9 +26,33 @@ if TYPE_CHECKING:
 IR_VERSION = 10
 ML = "ai.onnx.ml"
 OPSETS = {"": 21, ML: 5}
-_INEXACT = {"Cos", "Exp", "Gemm", "Log", "MatMul", "Pow", "ReduceSum", "Sin", "Softmax", "Tanh"}
+# Each runtime rounds these in its own way.
+ROUNDED_FREELY = {
+    "Cos",
+    "Exp",
+    "Gemm",
+    "Log",
+    "MatMul",
+    "Pow",
+    "ReduceSum",
+    "Sin",
+    "Softmax",
+    "Tanh",
+}
 
 Shape = tuple[int | None, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Original:
+    """How the original computes a value, where the graph's own nodes do not tell."""
+
+    name: str
+    operands: tuple[Value, ...] = ()
+
+
+# The value is the original's to the last bit, whatever it is made from.
+EXACT = Original("exact")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +64,7 @@ class Node:
     attributes: Mapping[str, Any]
     domain: str = ""
     n_outputs: int = 1
+    original: Original | None = None
 
     @cached_property
     def key(self) -> bytes:
@@ -48,6 +74,9 @@ class Node:
         for name, attribute in sorted(self.attributes.items()):
             digest.update(name.encode())
             digest.update(_bytes_of(attribute))
+        if self.original:
+            digest.update(self.original.name.encode())
+            digest.update(b"".join(value.key for value in self.original.operands))
         return digest.digest()[:16]
 
     def write(self, proto: onnx.NodeProto, inputs: Sequence[str], outputs: Sequence[str]) -> None:
@@ -88,6 +117,7 @@ class Value:
     replaces: tuple[Value, Any, Any] | None = None  # it is this value, with old put as new
     entries: Entries | None = None  # it is a matrix that is zero except for these
     features: Sequence[Value] = ()  # it comes from trees that read these columns
+    parts: Sequence[Value] = ()  # it is a matrix that computes these columns at once
     # It is text, and this tells where it is one of some labels without making it, if it can.
     spelling: Callable[[Sequence[str]], Value | None] | None = None
     finite: bool = False
@@ -108,7 +138,9 @@ class Value:
         self.approximate: bool = any(value.exact or value.approximate for value in inputs)
         # Its last digits may differ from the original's.
         self.inexact: bool = self.dtype.kind == "f" and (
-            node.op_type in _INEXACT or any(value.inexact for value in inputs)
+            node.original is not EXACT
+            if node.original
+            else node.op_type in ROUNDED_FREELY or any(value.inexact for value in inputs)
         )
 
     @property
@@ -284,10 +316,44 @@ def ancestry(
 
 def remade(value: Value, replacements: Mapping[bytes, Value]) -> Value:
     """The same operator, with other operands in place of those that have these keys."""
-    if not any(old is not None and old.key in replacements for old in value.node.inputs):
+    originals = value.node.original.operands if value.node.original else ()
+    if not any(
+        old is not None and old.key in replacements for old in (*value.node.inputs, *originals)
+    ):
         return value
     inputs = [None if old is None else replacements.get(old.key, old) for old in value.node.inputs]
-    return Value(replace(value.node, inputs=tuple(inputs)), value.dtype, value.shape, value.index)
+    node = replace(value.node, inputs=tuple(inputs))
+    if node.original and originals:
+        operands = tuple(replacements.get(old.key, old) for old in originals)
+        node = replace(node, original=replace(node.original, operands=operands))
+    result = Value(node, value.dtype, value.shape, value.index)
+    result.single |= value.single
+    return result
+
+
+def with_replaced(value: Value, replacements: Mapping[bytes, Value]) -> Value:
+    """`remade`, all the way down."""
+    redone = dict(replacements)
+    for old in ancestry([value], lambda v: () if v.key in replacements else operands_of(v)):
+        if old.key not in redone and (new := remade(old, redone)) is not old:
+            redone[old.key] = new
+    return redone.get(value.key, value)
+
+
+def standing_for(value: Value, original: Original) -> Value:
+    """The same nodes, noted as the graph's way to what the original computes."""
+    if value.choices or value.node.op_type in ("Input", "Constant"):
+        return value
+    noted = copy(value)
+    noted.node = replace(value.node, original=original)
+    noted.key = noted.node.key + value.index.to_bytes(2)
+    noted.inexact = value.dtype.kind == "f" and original is not EXACT
+    return noted
+
+
+def reordered(value: Value) -> Value:
+    """Noted as what the original reaches by other operations, and so rounds otherwise."""
+    return standing_for(value, Original("reordered"))
 
 
 def exactly(value: Value) -> Value:

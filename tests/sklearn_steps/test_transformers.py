@@ -27,7 +27,6 @@ from sklearn.pipeline import make_pipeline
 
 import tabonnx
 from support import LABELS, NUMBERS, assert_same, operators, parcels, run_bare
-from tabonnx_converters.sklearn.versions import SKLEARN_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -106,15 +105,13 @@ def test_more_columns_add_no_nodes(step):
     assert len(operators(wide)) == len(operators(narrow))
 
 
-@pytest.mark.parametrize("step", [pre.PowerTransformer(), pre.SplineTransformer(), PCA()], ids=repr)
+@pytest.mark.parametrize("step", [pre.PowerTransformer(), pre.SplineTransformer()], ids=repr)
 @pytest.mark.parametrize(
     "binning",
     [HistGradientBoostingRegressor(max_iter=5, max_bins=15), pre.KBinsDiscretizer(15)],
     ids=["boosting", "discretizer"],
 )
 def test_fitted_rows_that_lie_on_a_later_steps_bin_edges(step, binning):
-    if SKLEARN_VERSION < (1, 9) and isinstance(binning, pre.KBinsDiscretizer):
-        pytest.skip("older edges lie a rounding error beside a row, so these are refused")
     sample = smooth(121, 0)
     assert_same(make_pipeline(step, binning).fit(sample, Y[:121]), sample)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import operator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,8 +88,9 @@ class Features:
         if part["combination_element"] == "cat_feature_exact_value":
             return self._has_hash(part["cat_feature_index"], part["value"]).astype(np.int64)
         x, (threshold,), nan_is_above = self._number(part["float_feature_index"], [part["border"]])
-        x = graph.exactly(x)
-        return (~(x <= threshold) if nan_is_above else x > threshold).astype(np.int64)
+        if nan_is_above:
+            return (~graph.decide(operator.le, x, threshold)).astype(np.int64)
+        return graph.decide(operator.gt, x, threshold).astype(np.int64)
 
     def _terms(self, name: str) -> list[np.ndarray]:
         hashes = [self._labels[j].hashes for j in self._labelled(name)]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import operator
+
 import numpy as np
 from sklearn.ensemble import RandomTreesEmbedding
 from sklearn.preprocessing import Binarizer, KBinsDiscretizer
@@ -13,15 +15,16 @@ from tabonnx_converters.sklearn.trees import read_trees, takes_gaps, tree_featur
 
 @converter(Binarizer)
 def binarizer(model: Binarizer, X: Frame) -> list[Value]:
-    return [(x > model.threshold).astype(np.int64) for x in X.finite().values]
+    return [
+        graph.decide(operator.gt, x, model.threshold).astype(np.int64) for x in X.finite().values
+    ]
 
 
 @converter(KBinsDiscretizer)
 def k_bins_discretizer(model: KBinsDiscretizer, X: Frame) -> list[Value]:
     columns = []
     for x, edges in zip(X.finite(model.dtype).values, model.bin_edges_):
-        inner = edges[1:-1]
-        code = graph.searchsorted(inner - graph.leeway(x, inner), x, side="right")
+        code = graph.searchsorted(edges[1:-1], x, side="right")
         bins = range(len(edges) - 1)
         if model.encode == "ordinal":
             columns.append(graph.take(np.array(bins, x.dtype), code))

@@ -86,10 +86,6 @@ def _histogram_scores(model: Any, X: Frame) -> Value:
         features = ordinal_encoder(encoder, X.take(model.is_categorical_))
         features += X.take(~model.is_categorical_).as_float(np.float64).values
     forest = _read_predictors(model)
-    for j in np.flatnonzero([feature.inexact for feature in features]):
-        splits = forest.feature == j
-        edges = np.concatenate([forest.threshold[splits], model._bin_mapper.bin_thresholds_[j]])
-        forest.threshold[splits] += graph.leeway(features[j], edges)[: splits.sum()]
     return squeezed(graph.apply_forest(forest, features) + model._baseline_prediction[0])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from itertools import combinations, combinations_with_replacement
 from typing import Any, NamedTuple
@@ -85,7 +86,26 @@ def spline_transformer(model: SplineTransformer, X: Frame) -> list[Value]:
     terms = [graph.take_along(table, piece) for table in tables]
     result = graph.polynomial(_rows(run, owners), terms) if len(terms) > 1 else terms[0]
     bounded = model.extrapolation not in ("linear", "continue")
-    return unstack(result.astype(given[0].dtype), [given[j] for j in owners], finite=bounded)
+    splines = unstack(result.astype(given[0].dtype), [given[j] for j in owners], finite=bounded)
+    return [
+        graph.by_oracle(spline, _spline_oracle(model, j, k), given[j])
+        for k, (j, spline) in enumerate(zip(owners.tolist(), splines))
+    ]
+
+
+def _spline_oracle(model: SplineTransformer, feature: int, output: int) -> graph.Oracle:
+    def function(x: np.ndarray) -> np.ndarray:
+        knots = np.array([own.t[[own.k, -own.k - 1]] for own in model.bsplines_])
+        low, high = knots[feature] if model.extrapolation == "error" else (-_LARGEST, _LARGEST)
+        taken = (x >= low) & (x <= high)
+        rows = np.tile(knots.mean(axis=1).astype(x.dtype), (len(x), 1))
+        rows[taken, feature] = x[taken]
+        nameless = copy.copy(model)
+        vars(nameless).pop("feature_names_in_", None)
+        vars(nameless).update(sparse_output=False, _sklearn_output_config={"transform": "default"})
+        return np.where(taken, nameless.transform(rows)[:, output], np.nan)
+
+    return graph.Oracle(f"spline {output}", function)
 
 
 def _in_range(model: SplineTransformer, x: Value, spline: Any) -> Value:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +14,7 @@ from tabonnx.frame import Column, reductions
 from tabonnx.frame.choosing import with_gaps
 from tabonnx.frame.integers import is_exact, without_negative_zero
 from tabonnx.frame.numeric import (
+    arithmetic,
     bools,
     common_dtype,
     floats,
@@ -19,20 +22,22 @@ from tabonnx.frame.numeric import (
     is_number,
     missing,
     number_column,
+    square_root,
     truth,
 )
-from tabonnx.frame.rounding import round_scaled, truncate
+from tabonnx.frame.rounding import round_scaled, truncate, with_sign_of
 from tabonnx.graph import Value
 from tabonnx.schema import FLOAT32, FLOAT64
 from tabonnx.trace.branching import raise_where
 from tabonnx.trace.columnwise import cellwise, columnwise, on_columns
+from tabonnx.trace.operations.oracles import oracle_of
 from tabonnx.trace.refusals import refuse
 from tabonnx.trace.table import Call, operation, perform
 from tabonnx.trace.values import Data, Deferred, data_like
 
 
-def _node(op_type: str, **attributes: Any) -> Callable[..., Value]:
-    return lambda *operands: graph.apply(op_type, *operands, **attributes)
+def _node(op_type: str) -> Callable[..., Value]:
+    return lambda *operands: graph.apply(op_type, *operands)
 
 
 def _log_add_exp(a: Value, b: Value) -> Value:
@@ -46,22 +51,37 @@ def _box_cox(x: Value, power: Value, log: Callable[[Value], Value]) -> Value:
 
 
 def _is_negative(x: Value) -> Value:
+    x = graph.apply("Sign", x) if x.inexact else x
     return (x < 0) | (1 / x < 0)
 
 
-_SHARED = "exp log log1p expm1 log2 log10 sqrt cbrt sin cos tan sinh cosh tanh hypot"
+def _rest(a: Value, b: Value) -> Value:
+    if a.inexact or b.inexact:
+        return with_sign_of(
+            arithmetic("mod", Column.of(abs(a)), Column.of(abs(b)), "numpy").value, a
+        )
+    return graph.apply("Mod", a, b, fmod=1)
+
+
+def _heaviside(x: Value, at_zero: Value) -> Value:
+    sign = graph.apply("Sign", x)
+    return graph.where(sign == 0, at_zero, (sign + 1) / 2)
+
+
+_SHARED = "exp log log1p expm1 log2 log10 cbrt sin cos tan sinh cosh tanh hypot"
 _INVERSES = ("sin", "cos", "tan", "sinh", "cosh", "tanh", "tan2")
 _FUNCTIONS: dict[str, Callable[..., Value]] = {
     **{f"numpy|math.{name}": getattr(graph, name) for name in _SHARED.split()},
     **{f"numpy.arc{name}": getattr(graph, f"arc{name}") for name in _INVERSES},
     **{f"math.a{name}": getattr(graph, f"arc{name}") for name in _INVERSES},
+    "numpy|math.sqrt": square_root,
     "numpy|math.exp2": lambda x: 2.0**x,
     "numpy|math.radians": lambda x: x * (np.pi / 180),
     "numpy.deg2rad": lambda x: x * (np.pi / 180),
     "numpy|math.degrees": lambda x: x * (180 / np.pi),
     "numpy.rad2deg": lambda x: x * (180 / np.pi),
     "numpy|math.copysign": lambda a, b: abs(a) * (1.0 - 2.0 * _is_negative(b).astype(a.dtype)),
-    "numpy|math.fmod": _node("Mod", fmod=1),
+    "numpy|math.fmod": _rest,
     "math.fabs": abs,
     "math.pow": _node("Pow"),
     "numpy.float_power": _node("Pow"),
@@ -71,7 +91,7 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "numpy.sign": _node("Sign"),
     "numpy.trunc|fix": truncate,
     "numpy.logaddexp": _log_add_exp,
-    "numpy.heaviside": lambda x, at_zero: graph.where(x == 0, at_zero, (_node("Sign")(x) + 1) / 2),
+    "numpy.heaviside": _heaviside,
     "numpy|math.isnan": graph.isnan,
     "numpy|math.isinf": graph.isinf,
     "numpy|math.isfinite": lambda x: abs(x) < np.inf,
@@ -89,7 +109,13 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "scipy.special.boxcox": lambda x, power: _box_cox(x, power, graph.log),
     "scipy.special.boxcox1p": lambda x, power: _box_cox(x, power, graph.log1p),
 }
+_LOWEST = {"log": 0.0, "log2": 0.0, "log10": 0.0, "log1p": -1.0, "sqrt": 0.0}
 _KEEP_INTEGERS = ("floor", "ceil", "trunc", "fix", "sign", "fmod")
+
+
+def _compute(name: str, function: Callable[..., Value], *operands: Value) -> Value:
+    oracle = oracle_of(name, function)
+    return function(*operands) if oracle is None else graph.rounded(oracle, *operands)
 
 
 def _declare(names: str, function: Callable[..., Value]) -> None:
@@ -103,7 +129,9 @@ def _declare(names: str, function: Callable[..., Value]) -> None:
             if dtype == np.float16:
                 refuse("NumPy computes this in float16.", "Cast the column to float first.")
         values = [floats(operand, dtype if dtype == FLOAT32 else FLOAT64) for operand in operands]
-        result = function(*values)
+        if call.name.startswith("math") and call.method in _LOWEST:
+            values[0] = graph.within(values[0], (_LOWEST[call.method], np.inf))
+        result = _compute(call.name, function, *values)
         if result.dtype == bool:
             nullable = any(map(is_nullable, operands))
             return bools(result, missing(*operands)) if nullable else Column.of(result)
@@ -114,17 +142,15 @@ def _declare(names: str, function: Callable[..., Value]) -> None:
     @operation(names)
     def rule(*operands: Any, call: Call) -> Any:
         if call.name == "math.log" and len(operands) == 2:
-            logs = [
-                perform("math.log", x) if x in call.traced else np.log(x).item() for x in operands
-            ]
+            logs = [perform("math.log", x) if x in call.traced else math.log(x) for x in operands]
             return perform("operator.truediv", *logs)
         return cellwise(call, lambda *own: on_numbers(call, *own), *operands)
 
 
 def _raise_outside_domain(name: str, operands: list[Value], result: Value) -> None:
     x = operands[0]
-    if name in ("log", "log2", "log10", "log1p", "sqrt"):
-        outside = x < 0 if name == "sqrt" else x <= (-1 if name == "log1p" else 0)
+    if name in _LOWEST:
+        outside = x < 0 if name == "sqrt" else x <= _LOWEST[name]
         return raise_where(outside, ValueError("math domain error"))
     finite, present = graph.full(True), graph.full(True)
     for operand in operands:
@@ -182,7 +208,9 @@ def is_close(
 ) -> Any:
     def rule(*pair: Any) -> Value:
         x, y = map(floats, pair)
-        close = ((abs(x - y) <= atol + rtol * abs(y)) & (abs(y) < np.inf)) | (x == y)
+        close = (
+            graph.decide(operator.le, abs(x - y), atol + rtol * abs(y)) & (abs(y) < np.inf)
+        ) | (x == y)
         return close | (missing(pair[0]) & missing(pair[1])) if equal_nan else close
 
     return cellwise(call, rule, a, b)
@@ -237,10 +265,10 @@ def normal_distribution(
 
     def rule(column: Column) -> Value:
         if call.method == "ppf":
-            return graph.ndtri(floats(column)) * scale + loc
+            return _compute("scipy.special.ndtri", graph.ndtri, floats(column)) * scale + loc
         z = (floats(column) - loc) / scale
         if call.method == "pdf":
-            return graph.exp(-z * z / 2) / np.sqrt(2 * np.pi) / scale
-        return graph.ndtr(z if call.method == "cdf" else -z)
+            return _compute("numpy.exp", graph.exp, -z * z / 2) / np.sqrt(2 * np.pi) / scale
+        return _compute("scipy.special.ndtr", graph.ndtr, z if call.method == "cdf" else -z)
 
     return data_like(call.real, map(rule, x.columns), x, axis=x.axis)

@@ -60,6 +60,5 @@ def einsum(subscripts: Any, *operands: Any, call: Call, optimize: Any = False) -
     ]
     sums = list(np.einsum(subscripts, *cells).flat)
     given = {id(cell) for own in cells for cell in own.flat}  # which may only have been moved
-    for value in sums:
-        value.inexact |= id(value) not in given  # the original adds in another order
+    sums = [x if id(x) in given else graph.reordered(x) for x in sums]
     return data_like(call.real, sums, operands, axis=result.index(row))

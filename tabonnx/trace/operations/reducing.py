@@ -12,7 +12,8 @@ import pandas as pd
 from tabonnx import graph
 from tabonnx.frame import Column, mapping, reductions
 from tabonnx.frame.choosing import as_column, fill_gaps
-from tabonnx.frame.numeric import arithmetic, floats, is_number, truth
+from tabonnx.frame.numeric import arithmetic, common_floats, floats, is_number, truth
+from tabonnx.frame.reductions import Order
 from tabonnx.schema import INT64
 from tabonnx.trace.columnwise import on_columns
 from tabonnx.trace.operations.batches import summary
@@ -31,18 +32,37 @@ def _position(columns: Columns, largest: bool, skipna: bool) -> graph.Value:
     return reductions.position_of_extreme(columns, largest, skipna)
 
 
-def _norm(columns: Columns, skipna: bool, ord: Any = None) -> Any:
-    sizes = [abs(floats(column)) for column in columns]
+def _norm(columns: Columns, skipna: bool, order: Order, ord: Any = None) -> Any:
+    sizes = [abs(value) for value in common_floats(*columns)]
     if ord == np.inf:
         return reductions.extreme([Column.of(size) for size in sizes], True, False)
     power = 2 if ord is None else ord
-    powers = [Column.of(size * size if power == 2 else size**power) for size in sizes]
-    return reductions.total(powers, False).value ** (1 / power)
+    powers = [size if power == 1 else size * size if power == 2 else size**power for size in sizes]
+    total = reductions.total(list(map(Column.of, powers)), False, order=order).value
+    return total if power == 1 else graph.sqrt(total) if power == 2 else total ** (1 / power)
 
 
-def _average(columns: Columns, skipna: bool, weights: Any = None) -> Any:
-    own = np.ones(len(columns)) if weights is None else np.asarray(weights, float)
-    return graph.linear([floats(column) for column in columns], own) / own.sum()
+def _average(columns: Columns, skipna: bool, order: Order, weights: Any = None) -> Any:
+    if weights is None:
+        return reductions.mean(columns, False, order)
+    own = np.asarray(weights)
+    own = own.astype(np.result_type(own, common_floats(*columns)[0].dtype))
+    terms = [Column.of(floats(column, own.dtype) * weight) for column, weight in zip(columns, own)]
+    return reductions.total(terms, False, order=order).value / own.sum()
+
+
+def _rounding(how: str, rows: Any, axis: int, skipna: bool) -> dict[str, Any]:
+    """The order and width in which the original adds up a row of data that is held like this."""
+    if how not in _SUMS:
+        return {}
+    cells, is_frame = np.asarray(rows), isinstance(rows, pd.DataFrame)
+    side_by_side = cells.strides[axis] == cells.itemsize and (len(cells) > 1 or not is_frame)
+    is_variance = is_frame and how in ("var", "std")
+    order = "pairwise" if side_by_side else "in turn"
+    if is_frame and skipna and not side_by_side:
+        is_copied = pd.isna(cells).any() or (is_variance and cells.dtype.kind == "f")
+        order = "pairwise" if is_copied else "pairwise at gaps"
+    return {"order": order, "wide": True} if is_variance else {"order": order}
 
 
 def _spread(columns: Columns, skipna: bool) -> Column:
@@ -51,12 +71,14 @@ def _spread(columns: Columns, skipna: bool) -> Column:
 
 
 _REDUCERS: dict[str, Callable[..., Any]] = {
-    "sum": lambda c, skipna, min_count=0: reductions.total(c, skipna, min_count),
+    "sum": lambda c, skipna, order, min_count=0: reductions.total(
+        c, skipna, min_count, order=order
+    ),
     "prod": lambda c, skipna, min_count=0: reductions.total(c, skipna, min_count, "mul"),
     "mean": reductions.mean,
     "average": _average,
     "var": reductions.variance,
-    "std": lambda c, skipna, ddof=1: graph.sqrt(reductions.variance(c, skipna, ddof)),
+    "std": lambda c, skipna, **options: graph.sqrt(reductions.variance(c, skipna, **options)),
     "max": lambda c, skipna: reductions.extreme(c, True, skipna),
     "min": lambda c, skipna: reductions.extreme(c, False, skipna),
     "ptp": _spread,
@@ -75,6 +97,7 @@ _REDUCERS: dict[str, Callable[..., Any]] = {
 _ALIASES = {"amax": "max", "amin": "min", "product": "prod", "idxmax": "argmax", "idxmin": "argmin"}
 _UFUNCS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
 _UFUNCS |= {"logical_or": "any", "logical_and": "all"}
+_SUMS = ("sum", "mean", "average", "var", "std", "norm")
 _ON_ANY_KIND = ("any", "all", "count")
 _METHODS = "sum|prod|mean|var|std|max|min|any|all"
 
@@ -110,7 +133,7 @@ def reduce_frame(
             )
 
         return data_like(call.real, [reductions.distinct(data.columns, equal)], data)
-    result = _reduce(how, data.columns, skipna, options)
+    result = _reduce(how, data.columns, skipna, options | _rounding(how, data.example, -1, skipna))
     if call.method.startswith("idx"):
         result = mapping.take(list(data.example.columns), result)
     return data_like(call.real, [result], data)
@@ -157,6 +180,7 @@ def reduce_array(
         options.setdefault("ddof", 0)
     if isinstance(content, list | tuple) and all(isinstance(t, Cell) for t in call.traced):
         columns = [x.column if isinstance(x, Cell) else as_column(x) for x in content]
+        options |= _rounding(how, np.zeros(len(columns)), 0, False)
         return Cell(
             as_column(_reduce(how, columns, name.startswith("nan"), options)), style="numpy"
         )
@@ -167,9 +191,9 @@ def reduce_array(
         return summary(how, data)
     axis %= data.cells.ndim
     # NumPy hands these to a DataFrame's own methods, which skip gaps.
-    skipna = name.startswith("nan") or (
-        data.is_frame and _ALIASES.get(name, name) in _METHODS.split("|")
-    )
+    by_pandas = data.is_frame and _ALIASES.get(name, name) in _METHODS.split("|")
+    skipna = name.startswith("nan") or by_pandas
+    options |= _rounding(how, data.example if by_pandas else np.asarray(data.example), axis, skipna)
     columns = [_reduce(how, list(lane), skipna, options) for lane in _lanes(data, axis)]
     return data_like(call.real, columns, data, axis=data.axis - (axis < data.axis and not keepdims))
 

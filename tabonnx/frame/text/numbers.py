@@ -13,7 +13,7 @@ from tabonnx.frame.integers import as_int64
 from tabonnx.frame.text.basics import ANYTHING, fits, glue, is_gap, is_one_of, split_at_first
 from tabonnx.frame.text.charsets import ASCII, Charset, passing, whitespace
 from tabonnx.graph import Value
-from tabonnx.graph.elementwise import choose
+from tabonnx.graph.elementwise import apply, choose
 from tabonnx.schema import FLOAT64, INT64, MISSING_INTEGER, MISSING_TEXT, TEXT
 
 # Cast reads a prefix, and fails the whole batch on what it cannot read or hold. It is given only
@@ -66,7 +66,8 @@ def _count_digits(digits: Value) -> Value:
     """From the size of the number that has a one before them, scaled to fit in float32 too."""
     scale = _LONGEST_FRACTION // 2
     size = graph.log(glue("1", digits, f"e-{scale}").astype(FLOAT64)) / np.log(10)
-    return graph.apply("Round", size + (scale - 0.15)).astype(INT64)
+    # This rounding is far from any edge, so it needs none of the guards of `graph.apply`.
+    return apply("Round", size + (scale - 0.15)).astype(INT64)
 
 
 def to_integer(text: Value) -> Value:

@@ -4,19 +4,24 @@ import os
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import joblib
 import numpy as np
 import pandas as pd
 import pytest
 import skops.io
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from typer.testing import CliRunner
 
 import tabonnx
 from shipments import assert_scores, model, original, shipments
+from tabonnx.batch.notation import Notation
 from tabonnx.cli import app
+from tabonnx.cli.rows import read_sample
 
 ROWS = shipments()
 DTYPES = ["--dtype", "zip code=str", "--dtype", f"day={ROWS.day.dtype}", "--gap", ""]
@@ -42,7 +47,7 @@ def as_json(line, *more, status=0):
     return json.loads(run(line, *more, "--json", status=status).stdout)
 
 
-@pytest.mark.parametrize("sample", [["rows.parquet"], ["rows.csv", *DTYPES]])
+@pytest.mark.parametrize("sample", [["rows.parquet"], ["rows.csv"], ["rows.csv", *DTYPES]])
 def test_convert_then_score(sample):
     converted = as_json("convert pipeline.joblib -o new.onnx", *sample)
     assert [field["name"] for field in converted["inputs"]] == list(ROWS)[1:]
@@ -162,3 +167,72 @@ tabonnx.cli.main()"""
     os.close(terminal), os.close(screen)
     assert "Scoring: 100%" in shown
     assert printed.endswith("imported:\n")
+
+
+def by_code(rows):
+    return pd.DataFrame({"x": rows.x * 2, "b": (rows.branch == "007") | (rows.branch == "100")})
+
+
+def target_encoded(rows):
+    from category_encoders import TargetEncoder
+
+    return make_pipeline(TargetEncoder(cols=["branch", "desk"]), Ridge()).fit(rows, rows.x)
+
+
+def one_hot(rows):
+    columns = make_column_transformer(
+        (OneHotEncoder(), ["branch", "desk"]), remainder="passthrough"
+    )
+    return make_pipeline(columns, Ridge()).fit(rows, rows.x)
+
+
+LABELS = [
+    ["007", "012", "100"],
+    ["1", "2"],
+    [1, 2],
+    ["1.10", "1.1"],
+    ["True", "False"],
+    ["NA", "EU"],
+]
+
+
+@pytest.mark.parametrize(
+    ("fit", "labels"),
+    [
+        *((fit, labels) for fit in (target_encoded, one_hot) for labels in LABELS),
+        (one_hot, list(pd.to_datetime(["2024-01-01", "2024-02-01"]))),
+    ],
+)
+def test_a_sample_is_read_with_the_types_of_fitting(fit, labels):
+    rows = pd.DataFrame({"branch": labels * 12, "desk": np.repeat(["4", "5"], 6 * len(labels))})
+    fitted = fit(rows := rows.assign(x=np.arange(len(rows)) % 7))
+    joblib.dump(fitted, "p.joblib")
+    rows.to_csv("rows.csv", index=False)
+    run("convert p.joblib rows.csv -o m.onnx")
+    np.testing.assert_allclose(tabonnx.load("m.onnx").predict(rows), fitted.predict(rows))
+
+
+@pytest.mark.parametrize("labels", [["007", "012"], ["100", "200"]])
+def test_a_label_that_only_code_knows_is_read_as_text(labels):
+    rows = pd.DataFrame({"branch": labels, "x": [1, 2]})
+    rows.to_csv("rows.csv", index=False)
+    steps = make_pipeline(FunctionTransformer(by_code), Ridge()).fit(rows, rows.x)
+    sample = read_sample(Path("rows.csv"), steps, Notation(), [])
+    assert sample.to_dict("list") == rows.to_dict("list")
+
+
+def test_digits_that_the_original_takes_both_ways_need_a_dtype():
+    rows = pd.DataFrame({"branch": ["007", "012"]})
+    rows.to_csv("rows.csv", index=False)
+    joblib.dump(FunctionTransformer().fit(rows), "p.joblib")
+    assert "--dtype branch=" in run("convert p.joblib rows.csv -o m.onnx", status=2).stderr
+    run("convert p.joblib rows.csv -o m.onnx --dtype branch=str")
+
+
+def test_the_options_for_a_header_and_for_quotes():
+    array = np.eye(2)
+    tabonnx.convert(Ridge().fit(array, [1, 2]), array).save("m.onnx")
+    Path("rows.csv").write_text("0,1\n1,1\n")
+    assert "--no-header" in run("score m.onnx rows.csv -o o.csv", status=2).stderr
+    assert as_json("score m.onnx rows.csv -o o.csv --no-header --no-quotes")["rows"] == 2
+    assert as_json("score m.onnx rows.csv -o o.csv --header")["rows"] == 1

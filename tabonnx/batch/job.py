@@ -11,7 +11,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabonnx.batch.columns import as_names, match_columns
-from tabonnx.batch.formats import Batch, Reader, Request, open_reader, read_ahead, rows_for
+from tabonnx.batch.formats import (
+    Batch,
+    Reader,
+    Request,
+    format_of,
+    open_reader,
+    read_ahead,
+    rows_for,
+)
 from tabonnx.batch.notation import PANDAS_GAPS, Notation
 from tabonnx.batch.outputs import pandas_columns, pandas_metadata
 from tabonnx.batch.scorer import Scorer, require_distinct
@@ -41,6 +49,8 @@ def score_file(
     date_format: str | None = None,
     encoding: str = "utf-8",
     gaps: Iterable[str] | str | None = None,
+    header: bool | None = None,
+    quotes: bool | None = None,
     exact_labels: bool = False,
 ) -> Summary:
     """Score every row of `source`, in order, in memory that does not grow with the file.
@@ -53,22 +63,30 @@ def score_file(
     started = time.perf_counter()
     spellings = PANDAS_GAPS if gaps is None else tuple(as_names(gaps))
     notation = Notation(
-        separator, decimal, thousands, date_format, encoding, spellings, exact_labels
+        separator,
+        decimal,
+        thousands,
+        date_format,
+        encoding,
+        spellings,
+        header,
+        quotes,
+        exact_labels,
     )
     if max_rejects is not None and rejects is None:
         raise TabonnxError("A limit on rejected rows needs a rejects file to send them to.")
     paths = [Path(destination)] if rejects is None else [Path(destination), Path(rejects)]
     require_writable(Path(source), paths)
     scorer, keep = Scorer(model, methods), as_names(keep)
-    reader = open_reader(Path(source), notation, scorer.header, scorer.positional, keep)
+    reader = open_reader(Path(source), notation, scorer.expected(keep))
     kept = match_columns(keep, reader.names)
     fields = scorer.fields(reader.names, kept)
     size = rows_for(max(8 * (len(fields) + len(kept)), scorer.model.metadata.row_bytes))
-    request = Request(kept, fields, size, threaded=scorer.model.threads > 1)
+    request = Request(kept, fields, size, scorer.model.threads > 1, format_of(paths[0]).is_json)
 
     wide: set[str] = set()
     while True:
-        screening = Screening(scorer, fields, reader, notation, wide)
+        screening = Screening(scorer, fields, reader, wide)
         try:
             summary = _score_batches(screening, reader, request, keep, paths, max_rejects)
         except _Widened as change:
@@ -98,7 +116,7 @@ def _score_batches(
     with open_outputs(paths, request.threaded) as outputs, showing_progress("Scoring", "%", 100):
         for batch in read_ahead(reader.batches(request), request.threaded):
             try:
-                scores, faults = screening.score(batch.table, find_all=has_rejects)
+                scores, faults = screening.score(batch, find_all=has_rejects)
             except InputError as error:
                 if error.row is None:
                     raise
@@ -115,8 +133,10 @@ def _score_batches(
             types = scores.schema if types is None else types
             if changed := {a.name for a, b in zip(scores.schema, types) if a != b} - screening.wide:
                 raise _Widened(changed)
-            rows = batch.table.take(others(faults, len(batch.table))) if faults else batch.table
-            columns = [*(rows[name] for name in request.kept), *scores.columns]
+            columns = [batch.verbatim.get(name, batch.table[name]) for name in request.kept]
+            if faults:
+                columns = [column.take(others(faults, len(column))) for column in columns]
+            columns += scores.columns
             entries = reader.pandas_entries(dict(zip(request.kept, keep))) + pandas_columns(types)
             names = [*keep, *scores.column_names]
             outputs[0].write(pa.table(columns, names, metadata=pandas_metadata(entries)))

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,6 +18,7 @@ from tabonnx.runtime.labels import Labels
 
 # Curly apostrophes, dashes and no-break spaces.
 _PLAIN = {0x2018: "'", 0x2019: "'", 0x2013: "-", 0x2014: "-", 0xA0: " ", 0x202F: " "}
+_NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 
 
 class LabelReader:
@@ -22,33 +28,60 @@ class LabelReader:
         self.closed = labels.closed
         self._known = pa.array(labels.known, pa.string())
         self._empty_is_label = spells_gaps and "" in labels.known
-        gaps = [gap for gap in {"", *notation.gaps} if spells_gaps and not labels.has(gap)]
-        self._gaps = pa.array(gaps, pa.string())
-        self._spellings: dict[str, str | None] = {}
-        if labels.closed and not notation.exact_labels:
-            for label in labels.known:
-                key = _spelling(label)
-                self._spellings[key] = None if key in self._spellings else label
+        self._gap_words = [g for g in {"", *notation.gaps} if spells_gaps and not labels.has(g)]
+        self._gaps = pa.array(self._gap_words, pa.string())
+        self._labels = sorted(labels.known) if not notation.exact_labels else []
 
-    def read(self, text: pa.Array) -> tuple[pa.Array, int]:
-        """The column as the model takes it, and the number of cells that were respelt."""
+    def read(self, text: pa.Array) -> tuple[pa.Array, int, dict[int, str]]:
+        """The column as the model takes it, the number of respelt cells, and the doubts by row."""
         text = text.fill_null("") if self._empty_is_label else text
         if not self.closed:
-            return with_gaps(text, pc.is_in(text, self._gaps)), 0
+            return with_gaps(text, pc.is_in(text, self._gaps)), 0, {}
         coded = text.dictionary_encode()
         labels, codes = coded.dictionary, coded.indices
         strangers = pc.invert(pc.is_in(labels, self._known))
         if not strangers.true_count:
-            return coded, 0
-        meant = [self._spellings.get(_spelling(s)) or s for s in labels.filter(strangers).tolist()]
+            return coded, 0, {}
+        places = np.flatnonzero(strangers).tolist()
+        meant, reasons = zip(*map(self._meant, labels.filter(strangers).tolist()))
         respelt = pc.replace_with_mask(labels, strangers, pa.array(meant, pa.string()))
         count = pc.not_equal(respelt, labels).take(codes).true_count
-        is_gap = pc.and_(
-            pc.is_in(pc.utf8_trim_whitespace(respelt), self._gaps),
-            pc.invert(pc.is_in(respelt, self._known)),
+        doubts = {}
+        if by_code := {code: reason for code, reason in zip(places, reasons) if reason}:
+            every = codes.fill_null(-1).to_numpy()
+            rows = np.flatnonzero(np.isin(every, list(by_code))).tolist()
+            doubts = {row: by_code[every[row]] for row in rows}
+        is_gap = respelt.is_null()
+        if is_gap.true_count:
+            codes = pc.if_else(is_gap.take(codes), pa.scalar(None, codes.type), codes)
+        return (
+            pa.DictionaryArray.from_arrays(codes, respelt.fill_null(""), safe=False),
+            count,
+            doubts,
         )
-        codes = pc.if_else(is_gap.take(codes), pa.scalar(None, codes.type), codes)
-        return pa.DictionaryArray.from_arrays(codes, respelt, safe=False), count
+
+    def _meant(self, cell: str) -> tuple[str | None, str | None]:
+        """The label for a cell that fitting never saw, or None for a gap; and any doubt."""
+        for spell, spellings in self._spellings:
+            if found := spellings.get(spell(cell)):
+                if len(found) == 1 and spell is not _as_number:
+                    return found[0], None
+                reason = f"it may stand for the fitted label {' or '.join(map(repr, found))}."
+                return cell, f"{reason} To score it as it is, set --exact-labels."
+            if cell.strip() in self._gap_words:
+                break
+        return None if cell.strip() in self._gap_words else cell, None
+
+    @cached_property
+    def _spellings(self) -> list[tuple[Callable[[str], str], dict[str, list[str]]]]:
+        """The fitted labels by ever looser spellings."""
+        levels: list[tuple[Callable[[str], str], dict[str, list[str]]]] = []
+        for spell in (_as_edited, _in_any_case, _as_number) if self._labels else ():
+            spellings = defaultdict(list)
+            for label in self._labels:
+                spellings[spell(label)].append(label)
+            levels.append((spell, dict(spellings)))
+        return levels
 
     def count_unseen(self, column: pa.ChunkedArray) -> int:
         count = 0
@@ -59,7 +92,17 @@ class LabelReader:
         return count
 
 
-def _spelling(label: str) -> str:
+def _as_edited(label: str) -> str:
     """The same whatever spaces, quotes or form of accents an editor has left."""
     label = unicodedata.normalize("NFC", label).strip().strip('"')
     return label.translate(_PLAIN)
+
+
+def _in_any_case(label: str) -> str:
+    """Also in full-width letters."""
+    return _as_edited(label.translate(_NARROW)).casefold()
+
+
+def _as_number(label: str) -> str:
+    """A spreadsheet saves the code 007 as 7, and pandas as 7.0 in a column with gaps."""
+    return re.sub(r"^0*(\d+)(?:\.0)?$", r"\1", _in_any_case(label))

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pandas._libs.parsers import STR_NA_VALUES
-
 from tabonnx.errors import DataFileError
 
-PANDAS_GAPS = tuple(sorted(STR_NA_VALUES))
+PANDAS_GAPS = (
+    *("", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "None", "NaN", "nan", "-NaN", "-nan"),
+    *("#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,8 @@ class Notation:
     date_format: str | None = None  # of strptime; ISO 8601 is always read
     encoding: str = "utf-8"
     gaps: Sequence[str] = PANDAS_GAPS
+    header: bool | None = None
+    quotes: bool | None = None  # whether they enclose cells, or are plain text
     exact_labels: bool = False
 
     def __post_init__(self) -> None:

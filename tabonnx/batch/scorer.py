@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from tabonnx.batch.columns import as_names, by_position, folded, listed, match_columns
+from tabonnx.batch.formats import Expected
 from tabonnx.batch.outputs import (
     ResultColumn,
     arrow_type,
@@ -49,12 +50,12 @@ class Scorer:
         # A model with one input and no column names takes whatever columns it is given.
         self.positional = len(self.inputs) == 1 and self.model.metadata.columns is None
 
-    @property
-    def header(self) -> list[str]:
-        """The names to expect above a table."""
-        if self.positional:
-            return self.inputs[0].column_names
-        return [field.name for field in self.inputs]
+    def expected(self, keep: Sequence[str]) -> Expected:
+        first = self.inputs[0]
+        if not self.positional:
+            return Expected([field.name for field in self.inputs], False, keep)
+        labels = self.labels(first).known if first.dtype == TEXT else None
+        return Expected(first.column_names, True, keep, labels)
 
     def fields(self, names: Sequence[str], keep: Sequence[str]) -> dict[str, Field]:
         """What the model reads, by the table's own column names."""

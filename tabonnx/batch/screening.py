@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -11,9 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabonnx.batch import cells
-from tabonnx.batch.formats import Reader
+from tabonnx.batch.formats import Batch, Reader
 from tabonnx.batch.labels import LabelReader
-from tabonnx.batch.notation import Notation
 from tabonnx.batch.scorer import Scorer
 from tabonnx.batch.summary import Counts
 from tabonnx.errors import InputError
@@ -21,8 +21,6 @@ from tabonnx.schema import TEXT, Field
 
 # By position in the batch: the name of the field at fault, if it is one field, and the reason.
 Faults = dict[int, tuple[str | None, str]]
-
-_ROWS_THAT_SETTLE_THE_DECIMAL = 10_000
 
 
 class Screening:
@@ -33,16 +31,16 @@ class Screening:
         scorer: Scorer,
         fields: Mapping[str, Field],
         reader: Reader,
-        notation: Notation,
         wide: set[str],
     ) -> None:
         self.scorer = scorer
         self.fields = fields
-        self.notation = notation
+        self._sums: Counter[str] | None = Counter() if reader.spells_gaps else None
+        self._cells = cells.CellReader(reader, fields)
         self.wide = wide
         self._textual = reader.textual
         self._labels = {
-            name: LabelReader(scorer.labels(field), notation, reader.spells_gaps)
+            name: LabelReader(scorer.labels(field), reader.source.notation, reader.spells_gaps)
             for name, field in fields.items()
             if field.dtype == TEXT
         }
@@ -52,31 +50,27 @@ class Screening:
 
     def read(self, raw: pa.Table) -> tuple[pa.Table, Faults]:
         """The model's table, with gaps in place of the cells that cannot be read."""
-        written_out = {
-            field: cells.as_strings(raw[name])
-            for name, field in self.fields.items()
-            if field.dtype != TEXT and cells.is_text(raw[name].type)
-        }
-        if self.notation.decimal is None and len(raw):
-            first = {f: text[:_ROWS_THAT_SETTLE_THE_DECIMAL] for f, text in written_out.items()}
-            self.notation = cells.with_decimal(self.notation, first)
+        parsed = self._cells.read(raw)
         columns: dict[str, Any] = {}
         faults: Faults = {}
         for name, field in self.fields.items():
             column = raw[name]
-            if field in written_out:
-                column, bad, reason = cells.parse(written_out[field], field, self.notation)
+            if name in parsed:
+                column, bad, reason = parsed[name]
                 for row in () if bad is None else np.flatnonzero(bad).tolist():
                     faults.setdefault(row, (field.name, reason))
             elif field.dtype == TEXT and self._textual:
-                column, respelt = self._labels[name].read(cells.as_strings(column))
+                column, respelt, doubts = self._labels[name].read(cells.as_strings(column))
                 self.counts[name].respelt += respelt
+                faults = {row: (field.name, reason) for row, reason in doubts.items()} | faults
             columns[field.name] = column
         return pa.table(columns), faults
 
-    def score(self, raw: pa.Table, find_all: bool) -> tuple[pa.Table | None, Faults]:
+    def score(self, batch: Batch, find_all: bool) -> tuple[pa.Table | None, Faults]:
         """The scores of the rows without a fault. Unless `find_all`, one fault ends the search."""
-        table, faults = self.read(raw)
+        table, faults = self.read(batch.table)
+        if self._ends_in_sums(table, batch.ends_in_total):
+            faults[len(table) - 1] = None, "it is a row of totals. Remove it, or set --rejects."
         if not faults:
             try:
                 return self._score(table), {}
@@ -93,6 +87,20 @@ class Screening:
         for rejection in self.scorer.rejected(table.take(rows)):
             faults[int(rows[rejection.row])] = rejection.column, rejection.reason
         return self._score(table.take(others(faults, len(table)))), faults
+
+    def _ends_in_sums(self, table: pa.Table, is_marked: bool) -> bool:
+        """Whether a row that is marked as totals is so, for a firm too may be called Total."""
+        if self._sums is None:
+            return False
+        numbers = {n: c for n, c in zip(self.fields, table.columns) if c.type == pa.float64()}
+        for name, column in numbers.items():
+            self._sums[name] += pc.sum(column).as_py() or 0
+        if not is_marked:
+            return False
+        last = np.array([column[-1].as_py() for column in numbers.values()], float)
+        sums = [self._sums[name] for name in numbers]
+        is_sum = np.isclose(2 * last, sums, rtol=1e-3, atol=0) & (last != 0)
+        return bool(is_sum.any()) or not any(column[-1].is_valid for column in table.columns)
 
     def _score(self, table: pa.Table) -> pa.Table:
         scores = self.scorer.score(table, self.wide)

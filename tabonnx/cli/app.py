@@ -115,7 +115,9 @@ def score(
         int | None, typer.Option(min=0, metavar="N", help="Fail after this many rejected rows.")
     ] = None,
     device: Annotated[str, typer.Option(help="cpu, cuda, cuda:1 or a provider's name.")] = "cpu",
-    threads: Annotated[int | None, typer.Option(min=1, help="All cores if not given.")] = None,
+    threads: Annotated[
+        int | None, typer.Option(min=1, help="By default, the cores that the CPU quota allows.")
+    ] = None,
     engine: Annotated[str, typer.Option(help="For trees: auto, onnxruntime or numba.")] = "auto",
     *,
     notation: Notation,

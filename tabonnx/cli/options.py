@@ -51,15 +51,24 @@ Decimal = Annotated[
 ]
 Thousands = Annotated[str | None, _reading(metavar="CHAR", help="The mark between thousands.")]
 DateFormat = Annotated[
-    str | None, _reading(metavar="FORMAT", help="Such as %d/%m/%Y. ISO 8601 is always read.")
+    str | None,
+    _reading(
+        metavar="FORMAT", help="Such as %d/%m/%Y, excel or epoch-ms. ISO 8601 is always read."
+    ),
 ]
 Encoding = Annotated[str, _reading(metavar="NAME", help="Such as cp1252 or utf-16.")]
 Gaps = Annotated[
     list[str] | None,
     _reading("--gap", metavar="TEXT", help="A spelling of a gap, in place of pandas' own list."),
 ]
+Header = Annotated[
+    bool | None, _reading("--header/--no-header", help="Whether the first line is column names.")
+]
+Quotes = Annotated[
+    bool | None, _reading("--quotes/--no-quotes", help="Whether quotes enclose cells, or are text.")
+]
 ExactLabels = Annotated[
-    bool, _reading("--exact-labels", help="Do not read ' EU ' as the fitted label 'EU'.")
+    bool, _reading("--exact-labels", help="Do not read ' eu ' as the fitted label 'EU'.")
 ]
 
 
@@ -71,10 +80,12 @@ def _notation(
     date_format: DateFormat = None,
     encoding: Encoding = "utf-8",
     gaps: Gaps = None,
+    header: Header = None,
+    quotes: Quotes = None,
 ) -> Notation:
     separator = "\t" if separator in ("tab", r"\t") else separator
     spellings = tuple(gaps or PANDAS_GAPS)
-    return Notation(separator, decimal, thousands, date_format, encoding, spellings)
+    return Notation(separator, decimal, thousands, date_format, encoding, spellings, header, quotes)
 
 
 def with_notation(command: Callable[..., None]) -> Callable[..., None]:

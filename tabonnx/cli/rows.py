@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from tabonnx.batch.notation import Notation
-from tabonnx.batch.samples import read_frames
+from tabonnx.batch.samples import FrameReader
+from tabonnx.cli.readings import as_fitted
 from tabonnx.errors import SchemaError
 from tabonnx.runtime.labels import labels_by_input
 from tabonnx.runtime.model import Model
@@ -25,39 +26,43 @@ def read_sample(path: Path, original: Any, notation: Notation, dtypes: Sequence[
     stated = dict(map(_stated_dtype, dtypes))
     fitted = getattr(original, "feature_names_in_", None)
     width = getattr(original, "n_features_in_", None) if fitted is None else None
-    frames = read_frames(
+    reader = FrameReader(
         path,
         notation,
         columns=None if fitted is None else [str(name) for name in fitted],
         fields={name: field_of_dtype(name, _read_as(dtype)) for name, dtype in stated.items()},
         labels={},
         width=width,
-        size=_SAMPLE_ROWS,
     )
-    sample = next(frames)
+    sample = next(reader.frames(_SAMPLE_ROWS))
     for name, dtype in stated.items():
         try:
             sample[name] = _as_dtype(sample[name], dtype)
         except (ValueError, TypeError) as error:
             raise SchemaError(f"Column {name!r} cannot be read as {dtype}: {error}") from error
-    if fitted is None and width is None and hasattr(original, "fit") and sample.shape[1] == 1:
-        return sample.iloc[:, 0]  # a text vectorizer takes the texts themselves
-    return sample if width is None else sample.to_numpy()
+
+    def contain(rows: pd.DataFrame) -> Any:
+        if fitted is None and width is None and hasattr(original, "fit") and rows.shape[1] == 1:
+            return rows.iloc[:, 0]  # a text vectorizer takes the texts themselves
+        return rows if width is None else rows.to_numpy()
+
+    if len(sample) and (second := reader.second_readings(sample, _SAMPLE_ROWS)):
+        sample = as_fitted(sample, second, original, contain)
+    return contain(sample)
 
 
 def read_rows(path: Path, model: Model, notation: Notation) -> Iterator[tuple[Any, pd.Index]]:
     """All of the file in parts, typed as the model says, each with its rows' places."""
     columns, width = model.metadata.columns, model.metadata.inputs[0].width
-    frames = read_frames(
+    reader = FrameReader(
         path,
         replace(notation, exact_labels=True),
         columns=columns,
         fields=model.schema if columns else {},
         labels=labels_by_input(model.proto),
         width=None if columns else width or 1,
-        size=_ROWS_VERIFIED_AT_ONCE,
     )
-    for frame in (frame for frame in frames if len(frame)):
+    for frame in (frame for frame in reader.frames(_ROWS_VERIFIED_AT_ONCE) if len(frame)):
         yield frame if columns else frame.to_numpy() if width else frame.iloc[:, 0], frame.index
 
 

@@ -1,6 +1,7 @@
 """CSV as people save it: the same scores, or a message that names the cause."""
 
 import csv
+import io
 import unicodedata
 
 import numpy as np
@@ -9,13 +10,16 @@ import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import tabonnx
 from shipments import assert_scores, model, shipments
-from tabonnx.batch.formats import base, csv_files
+from tabonnx.batch.formats import base, csv_files, csv_quotes
+from tabonnx.batch.notation import PANDAS_GAPS
+from tabonnx.batch.summary import Counts
 
 ROWS = shipments()
 CLEAN = ROWS.to_csv(index=False)
@@ -64,6 +68,18 @@ SAME = {
     "decomposed accents": unicodedata.normalize("NFD", CLEAN),
     "no-break space in a label": CLEAN.replace(", est", ",\xa0est"),
     "gaps as words": saved(na_rep="NULL"),
+    "thousands commas": grouped(".", ","),
+    "thousands points": grouped(",", "."),
+    "thousands spaces": grouped(",", "\u202f"),
+    "day first": saved(date_format="%d/%m/%Y"),
+    "month by name": saved(date_format="%d %b %Y"),
+    "labels in another case": CLEAN.replace(",EU,", ",eu,").replace("Côte, est", "CÔTE, EST"),
+    "a separator after each row": "\n".join([HEADER, *(f"{line}," for line in LINES)]),
+    "a separator after the header": "\n".join([f"{HEADER},", *LINES]),
+    "spaces before quotes": saved(sep=";")
+    .replace(",", "~")
+    .replace(";", ", ")
+    .replace("Côte~ est", '"Côte, est"'),
     "numbers and bools respelt": saved(ROWS.astype({"units": float})).replace("True", "TRUE"),
 }
 
@@ -78,10 +94,8 @@ def test_the_same_scores(name, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message", "options"),
     [
-        (saved(date_format="%d/%m/%Y"), "--date-format", {"date_format": "%d/%m/%Y"}),
-        (grouped(".", ","), "--thousands", {"thousands": ","}),
-        (grouped(",", "."), "--thousands", {"thousands": "."}),
-        (grouped(",", "\u202f"), "--thousands", {"thousands": " "}),
+        (saved(date_format="%d/%m/%y"), "--date-format", {"date_format": "%d/%m/%y"}),
+        (f"{LINES[0]}\n{CLEAN}", "rows above the header on line 2", {"header": True}),
         (CLEAN.encode("cp1252"), "--encoding", {"encoding": "cp1252"}),
         (CLEAN.encode("utf-16"), "--encoding", {"encoding": "utf-16"}),
         (saved(na_rep="-"), "value '-'", {"gaps": "-"}),
@@ -106,12 +120,9 @@ def test_a_message_until_an_option_settles_it(content, message, options, tmp_pat
         (saved(pd.concat([ROWS, ROWS.units], axis=1)), "'units', 'units'"),
         (f"{CLEAN}a,b\n", "row 60: it has 2 cells, and the header has 7.*line 62"),
         (f"{HEADER}\n{LINES[0]},extra\n", "it has 8 cells"),
-        (
-            saved(ROWS.assign(region="EU", note="x")).replace(",x", ',"x', 1),
-            "line 2.*quote is never closed",
-        ),
+        (saved(quoting=csv.QUOTE_ALL).rstrip()[:-3], "line 61.*quote is never closed"),
         (saved(ROWS.assign(price=None, units="1.234"), sep=";"), "decimals or thousands"),
-        (saved(ROWS.assign(price=None, units="1,234"), sep=";"), "--decimal and --thousands"),
+        (saved(ROWS.assign(price=None, units="1,234"), sep=";"), "--decimal , or --thousands ,"),
         (saved(ROWS.assign(day="today")), "ISO 8601"),
         (saved(ROWS.assign(day="2024-01-01T00:00+02:00")), "with no time zone"),
         (saved(ROWS.assign(units="0x10")), "takes a number"),
@@ -176,7 +187,7 @@ def test_every_line_is_accounted_for(tmp_path_factory, kinds):
     lines = [f"{i},{forms[kind]}" if kind in forms else "" for i, kind in enumerate(kinds)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(base, "_MOST_ROWS", 7)
-        patch.setattr(csv_files, "_BLOCK_BYTES", 200)
+        patch.setattr(csv_quotes, "BLOCK_BYTES", 200)
         content = "\n".join([HEADER, *lines, ""])
         got, summary = score(folder, content, keep="id", rejects=folder / "bad.csv")
     kinds = np.array(kinds, str)
@@ -244,3 +255,87 @@ def test_a_json_number_has_a_point_in_any_notation(gaps_as_zero, tmp_path):
     (tmp_path / "in.jsonl").write_text('{"a": 1.234, "b": "1.234,5", "c": 3}\n\n')
     tabonnx.score_file(gaps_as_zero, tmp_path / "in.jsonl", tmp_path / "o.arrow", thousands=".")
     assert pd.read_feather(tmp_path / "o.arrow").to_numpy().tolist() == [[1.234, 1234.5, 3]]
+
+
+def test_the_gaps_are_those_of_pandas():
+    column = pd.read_csv(io.StringIO("\n".join(f"1,{gap}" for gap in PANDAS_GAPS)), header=None)[1]
+    assert column.isna().sum() == len(PANDAS_GAPS) == 19
+
+
+@pytest.mark.parametrize("label", ["Total", "Grand total:", "Summe"])
+def test_a_row_of_totals_is_not_scored(label, tmp_path, monkeypatch):
+    monkeypatch.setattr(base, "_MOST_ROWS", 25)
+    totals = f"{label},,,{ROWS.price.sum():.2f},{ROWS.units.sum()},True,2024-01-01\n\n"
+    with pytest.raises(tabonnx.InputError, match=r"row of totals.*line 62"):
+        score(tmp_path, CLEAN + totals)
+    assert_scores(score(tmp_path, CLEAN + totals, rejects=tmp_path / "bad.csv")[0], ROWS)
+    assert_scores(score(tmp_path, saved(ROWS.assign(id=label)))[0], ROWS)
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        lambda rows: rows.country + "_" + rows.plan,
+        lambda rows: rows.plan + rows.country,
+        lambda rows: rows.country.str.cat(rows.plan, sep="|").str.lower(),
+        lambda rows: rows.apply(lambda row: f"{row.plan}-{row.country}", axis=1),
+    ],
+)
+@pytest.mark.parametrize("word", ["NA", "Nancy", "China"])
+def test_a_label_is_not_a_gap_once_it_is_joined(join, word, tmp_path):
+    def crossed(rows):
+        return join(rows.fillna("unknown")).to_frame()
+
+    rows = pd.DataFrame({"country": ["US", word, None, word], "plan": ["a", "a", "a", "none"]})
+    steps = make_pipeline(FunctionTransformer(crossed), OneHotEncoder(sparse_output=False))
+    converted = tabonnx.convert(steps.fit(rows), rows[:1])
+    got, _ = score(tmp_path, saved(rows, na_rep="NULL" if word == "NA" else "NA"), converted)
+    np.testing.assert_array_equal(got, steps.transform(rows))
+
+
+def test_a_label_is_respelt_only_if_it_can_be_one_fitted_label(tmp_path):
+    labels = ["007", "EU", "Eu", "Straße", "none"]
+    rows = pd.DataFrame({"k": labels})
+    encoder = OneHotEncoder(sparse_output=False, handle_unknown="ignore").fit(rows)
+    using = tabonnx.convert(encoder, rows)
+    got, summary = score(tmp_path, "k\nSTRASSE\n Eu\nＮＯＮＥ\nMars\nNone\n", using)
+    assert got.to_numpy().nonzero()[1].tolist() == [3, 2, 4]
+    assert summary.columns["k"] == Counts(gaps=1, unseen=1, respelt=3)
+    for cell, meant in [("eu", "'EU' or 'Eu'"), ("7", "'007'"), ("7.0", "'007'")]:
+        with pytest.raises(tabonnx.InputError, match=f"row 1.*label {meant}.*--exact-labels"):
+            score(tmp_path, f"k\nEU\n{cell}\n", using)
+        assert score(tmp_path, f"k\n{cell}\n", using, exact_labels=True)[1].columns["k"].unseen == 1
+
+
+@pytest.fixture(scope="module")
+def of_words():
+    array = np.array([["red", "small"], ["blue", "large"]], object)
+    return tabonnx.convert(OneHotEncoder(handle_unknown="ignore").fit(array), array)
+
+
+@pytest.mark.parametrize(
+    ("line", "rows"), [("red,small", 3), ("green,large", 3), ("colour,size", 2), (",0,1", 0)]
+)
+def test_a_first_line_of_words_is_a_row_if_it_has_a_label(line, rows, of_words, tmp_path):
+    below = "red,large\nblue,small\n" if rows else "0,red,large\n"
+    assert score(tmp_path, f"{line}\n{below}", of_words)[1].rows == (rows or 1)
+
+
+@pytest.mark.parametrize(
+    "content", ["0,1,2\n4,5,6\n", "2020,2021,2022\n0.5,1.5,2\n", "400.5,410.5,420\n0.1,0.2,0.3\n"]
+)
+def test_a_first_line_that_may_be_a_header_or_a_row(content, gaps_as_zero, tmp_path):
+    with pytest.raises(tabonnx.DataFileError, match=r"header or a row.*--header or --no-header"):
+        score(tmp_path, content, gaps_as_zero)
+    rows = np.loadtxt(io.StringIO(content), delimiter=",")
+    np.testing.assert_array_equal(score(tmp_path, content, gaps_as_zero, header=False)[0], rows)
+    np.testing.assert_array_equal(score(tmp_path, content, gaps_as_zero, header=True)[0], rows[1:])
+
+
+def test_a_first_text_is_not_the_header_of_a_vectorizer(tmp_path):
+    texts = pd.Series(["a very good film indeed", "dull", "good"], name="review")
+    using = tabonnx.convert(CountVectorizer().fit(texts), texts)
+    assert score(tmp_path, saved(texts), using)[1].rows == 3
+    assert score(tmp_path, saved(texts, header=False), using)[1].rows == 3
+    with pytest.raises(tabonnx.DataFileError, match="header or a row: 'dull'"):
+        score(tmp_path, saved(texts[1:], header=False), using)

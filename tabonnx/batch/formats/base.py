@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import codecs
-import io
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -27,24 +25,28 @@ _Item = TypeVar("_Item")
 
 
 @dataclass(frozen=True)
+class Expected:
+    """What helps to find a CSV file's header."""
+
+    names: Sequence[str]
+    positional: bool  # the model goes by the columns' order, so the file may have no names
+    kept: Sequence[str] = ()  # other names that a header would have
+    labels: Collection[str] | None = None  # that a positional model knows, if it takes text
+
+
+@dataclass(frozen=True)
 class SourceFile:
     path: Path
     compression: str | None
     notation: Notation
-    header: Sequence[str]  # the names to look for
-    positional: bool  # the model goes by the columns' order, so the file may have no names
-    kept: Sequence[str]  # other names that a header would have
+    expected: Expected
 
     @contextmanager
     def opened(self) -> Iterator[tuple[pa.NativeFile, pa.NativeFile]]:
-        """The file itself, whose position tells the progress, and its content."""
+        """The file itself, whose position tells the progress, and its text in UTF-8."""
         with pa.OSFile(str(self.path)) as raw:
-            yield raw, pa.input_stream(raw, compression=self.compression)
-
-    def decoded(self, content: pa.NativeFile) -> io.TextIOWrapper:
-        """With any kind of line end, and without a byte-order mark."""
-        encoding = codecs.lookup(self.notation.encoding).name
-        return io.TextIOWrapper(content, "utf-8-sig" if encoding == "utf-8" else encoding)
+            content = pa.input_stream(raw, compression=self.compression)
+            yield raw, pa.transcoding_input_stream(content, self.notation.encoding, "utf-8")
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Request:
     fields: Mapping[str, Field]  # columns for the model, which may come as text
     size: int  # about the most rows in a batch
     threaded: bool = False
+    verbatim: bool = False  # the kept columns go to JSON
 
     @property
     def names(self) -> list[str]:
@@ -68,11 +71,15 @@ class Batch:
     share: float  # of the file that has been read
     broken: list[InputError] = field(default_factory=list)  # lines that are not a row of cells
     empty_rows: int = 0
+    ends_in_total: bool = False  # its last row is marked as a spreadsheet marks a row of sums
+    verbatim: Mapping[str, pa.Array] = field(default_factory=dict)  # kept columns, as JSON
 
 
 class Reader(ABC):
     textual = False  # people edit it by hand, so labels may be spelt loosely
     spells_gaps = False  # it has no null, so a gap in a text column is a word such as NA
+    separator: str | None = ","  # it hints at the decimal mark; None in a CSV file of one column
+    own_numbers: Collection[str] = ()  # columns whose text is of numbers in the format's own syntax
     names: list[str]
 
     def __init__(self, source: SourceFile) -> None:
@@ -84,6 +91,12 @@ class Reader(ABC):
         """At least one, even of no rows."""
         with file_errors("read", self.path):
             yield from self._batches(request)
+
+    def tables(self, fields: Mapping[str, Field]) -> Iterator[pa.Table]:
+        """A pass of its own over some columns."""
+        return (
+            batch.table for batch in self.batches(Request((), fields, rows_for(8 * len(fields))))
+        )
 
     @abstractmethod
     def _batches(self, request: Request) -> Iterator[Batch]: ...
@@ -118,7 +131,7 @@ def rows_for(row_bytes: int) -> int:
     return min(max(BATCH_BYTES // max(row_bytes, 1), _FEWEST_ROWS), _MOST_ROWS)
 
 
-def read_ahead(items: Iterator[_Item], threaded: bool) -> Iterator[_Item]:
+def read_ahead(items: Iterator[_Item], threaded: bool) -> Generator[_Item, None, None]:
     """The same items, of which the next is made on another thread while one is used."""
     if not threaded:
         yield from items

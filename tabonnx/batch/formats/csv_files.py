@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import csv
-import io
+import codecs
+import re
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -17,13 +18,16 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from tabonnx.batch.formats import base
-from tabonnx.batch.formats.base import Batch, Request, SourceFile, regrouped
+from tabonnx.batch.formats.base import Batch, Request, SourceFile, read_ahead, regrouped
 from tabonnx.batch.formats.csv_layout import layout_of
+from tabonnx.batch.formats.csv_quotes import Block, QuoteError, Splitter
 from tabonnx.errors import DataFileError, InputError
 
-_BLOCK_BYTES = 1 << 20  # also the longest row
-_LINES_SEARCHED = 200
+_BYTES_SEARCHED, _LINES_SEARCHED = 2 << 20, 200
 _MOST_RAGGED_LINES_HELD = 400_000
+_TOTAL = re.compile(
+    rb"(?i)\W*(grand |gesamt|somme )?(totals?|total[et]|totaal|sum|summ[ae]|gesamt|all)\W*"
+)
 
 
 class Reader(base.Reader):
@@ -31,16 +35,19 @@ class Reader(base.Reader):
 
     def __init__(self, source: SourceFile) -> None:
         super().__init__(source)
-        with self._text() as text:
-            lines = [text.readline(_BLOCK_BYTES) for _ in range(_LINES_SEARCHED)]
+        with source.opened() as (_, content):
+            start = content.read(_BYTES_SEARCHED)
+        head = start.splitlines(keepends=True)
+        # The last may have been cut in the middle of a character.
+        lines = list(codecs.iterdecode(head[:_LINES_SEARCHED], "utf-8-sig"))
         if not "".join(lines).strip():
             raise DataFileError(f"Cannot read {self.path}: the file is empty.")
         if "\0" in lines[0]:
             raise UnicodeError
-        layout = layout_of(lines, source)
-        self.names, self.separator = layout.names, layout.separator
-        self._skipped, self._spaced = layout.skipped, layout.spaced
-        self._has_rows = any(lines[self._skipped :]) or self._skipped == len(lines)
+        self._layout = layout = layout_of(lines, source)
+        self.names = layout.names
+        self.separator = layout.separator if len(self.names) > 1 else None
+        self._start = sum(map(len, head[: layout.skipped]))
 
     def _batches(self, request: Request) -> Iterator[Batch]:
         names = request.names
@@ -50,88 +57,85 @@ class Reader(base.Reader):
             (str(j), pa.string() if j in positions else pa.binary()) for j in range(len(self.names))
         )
         ragged: deque[Any] = deque()
-        with self.source.opened() as (raw, content):
-            blocks = self._blocks(content, schema, ragged) if self._has_rows else ()
-            done, last = 0, None
-            for table in regrouped(blocks, schema, request.size):
-                rows, lines = self._number(done, len(table), ragged)
-                done += len(rows) + len(lines)
-                last = (rows[-1], table.column(-1)[-1:].cast(pa.binary())) if len(table) else last
-                filled = _filled(table)
-                table = table.select(positions).rename_columns(names)
-                if self._spaced:
-                    table = pa.table([_unspaced(column) for column in table.columns], names)
-                yield self._batch(table, rows, filled, lines, raw.tell() / raw.size())
-        if (
-            not ragged
-            and last is not None
-            and last[0] == done - 1
-            and (last[1][0].as_py() or b"").count(b"\n")
+        done = 0
+        with (
+            self.source.opened() as (raw, content),
+            closing(read_ahead(self._blocks(content), request.threaded)) as blocks,
         ):
-            self._require_closed_quote(int(last[0]))
+            for whole in regrouped(self._parsed(blocks, schema, ragged), schema, request.size):
+                rows, lines = self._number(done, len(whole), ragged)
+                done += len(rows) + len(lines)
+                filled = _filled(whole)
+                table = whole.select(positions).rename_columns(names)
+                if self._layout.spaced:
+                    table = pa.table([_unspaced(column) for column in table.columns], names)
+                batch = self._batch(table, rows, filled, lines, raw.tell() / raw.size())
+                yield replace(batch, ends_in_total=_ends_in_total(whole, filled))
         if ragged:
             yield self._batch(table[:0], np.arange(0), None, list(ragged), 1.0)
 
     def place(self, row: int) -> str:
-        with self._text() as text:
-            records = csv.reader(islice(text, self._skipped, None), delimiter=self.separator)
-            try:
-                deque(islice(records, row), 0)
-            except (csv.Error, UnicodeError):  # a cell over the module's limit, say
-                return str(self.path)
-            return f"line {self._skipped + records.line_num + 1} of {self.path}"
-
-    @contextmanager
-    def _text(self) -> Iterator[io.TextIOWrapper]:
         with self.source.opened() as (_, content):
-            yield self.source.decoded(content)
+            line = self._layout.skipped + 1 + row
+            for block in self._blocks(content):
+                line += int((block.inner_breaks < row).sum())
+                row -= len(block.content.splitlines()) - len(block.inner_breaks)
+                if row < 0:
+                    break
+        return f"line {line} of {self.path}"
 
-    def _blocks(
-        self, content: pa.NativeFile, schema: pa.Schema, ragged: deque[Any]
-    ) -> Iterator[pa.RecordBatch]:
-        def note(line: Any) -> str:
-            ragged.append(line)
-            return "skip" if len(ragged) < _MOST_RAGGED_LINES_HELD else "error"
-
+    def _blocks(self, content: pa.NativeFile) -> Iterator[Block]:
+        content.read(self._start)
+        splitter = Splitter(self._layout.separator, len(self.names), self.source.notation.quotes)
+        n_blocks = 0
         try:
-            yield from self._open(content, schema, note)
-        except pa.ArrowInvalid as error:
-            if len(ragged) >= _MOST_RAGGED_LINES_HELD:
-                first = ragged[0]
-                raise DataFileError(
-                    f"Cannot read {self.place(self._row_of(first))}: {self._complaint(first)} "
-                    "Most of the lines after it do not fit the header either."
-                ) from error
-            if "straddl" in str(error):
-                raise OSError("a row is longer than 1 MiB, or a quote is never closed") from error
-            raise
+            for block in splitter.blocks(content.read):
+                n_blocks += 1
+                yield block
+        except QuoteError as error:
+            with self.source.opened() as (_, again):
+                earlier = islice(self._blocks(again), n_blocks)
+                line = error.line + sum(len(block.content.splitlines()) for block in earlier)
+            place = f"line {self._layout.skipped + 1 + line} of {self.path}"
+            raise DataFileError(f"Cannot read {place}: {error}.") from None
 
-    def _open(self, content: pa.NativeFile, schema: pa.Schema, note: Callable[[Any], str]) -> Any:
-        return arrow_csv.open_csv(
-            content,
-            arrow_csv.ReadOptions(
-                use_threads=False,  # or it would not number the ragged lines
-                block_size=_BLOCK_BYTES,
-                skip_rows=self._skipped,
-                column_names=schema.names,
-                encoding=self.source.notation.encoding,
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=self.separator,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=note,
-            ),
-            arrow_csv.ConvertOptions(
-                column_types=schema,
-                null_values=[""],
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-            ),
+    def _parsed(
+        self, blocks: Iterator[Block], schema: pa.Schema, ragged: deque[Any]
+    ) -> Iterator[pa.RecordBatch]:
+        """Lines with too many or too few cells go to `ragged`, each with its row as its number."""
+        done = 0
+
+        def note(line: Any) -> str:
+            ragged.append(line._replace(number=done + line.number - 1))
+            skipped.append(line)
+            return "skip"
+
+        parsing = arrow_csv.ParseOptions(
+            delimiter=self._layout.separator,
+            quote_char=self.source.notation.quotes is not False and '"',
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=note,
         )
-
-    def _row_of(self, line: Any) -> int:
-        return line.number - 1 - self._skipped
+        conversion = arrow_csv.ConvertOptions(
+            column_types=schema,
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=False,
+        )
+        # With threads, Arrow would not number the ragged lines.
+        reading = arrow_csv.ReadOptions(use_threads=False, column_names=schema.names)
+        for block in blocks:
+            skipped: list[Any] = []
+            reading.block_size = len(block.content) + 1
+            table = arrow_csv.read_csv(pa.py_buffer(block.content), reading, parsing, conversion)
+            if len(ragged) >= _MOST_RAGGED_LINES_HELD:
+                raise DataFileError(
+                    f"Cannot read {self.place(ragged[0].number)}: {self._complaint(ragged[0])} "
+                    "Most of the lines after it do not fit the header either."
+                )
+            done += len(table) + len(skipped)
+            yield from table.to_batches()
 
     def _complaint(self, line: Any) -> str:
         count = f"{line.actual_columns} cell{'s' * (line.actual_columns != 1)}"
@@ -140,9 +144,9 @@ class Reader(base.Reader):
     def _number(self, start: int, count: int, ragged: deque[Any]) -> tuple[np.ndarray, list[Any]]:
         """The rows of the next `count` whole records, and the ragged lines among them."""
         lines: list[Any] = []
-        while ragged and self._row_of(ragged[0]) <= start + count + len(lines):
+        while ragged and ragged[0].number <= start + count + len(lines):
             lines.append(ragged.popleft())
-        holes = [self._row_of(line) - start for line in lines]
+        holes = [line.number - start for line in lines]
         return np.delete(np.arange(start, start + count + len(lines)), holes), lines
 
     def _batch(
@@ -154,20 +158,14 @@ class Reader(base.Reader):
         share: float,
     ) -> Batch:
         broken = [
-            InputError(self._complaint(line), row=self._row_of(line), value=line.text)
+            InputError(self._complaint(line), row=line.number, value=line.text)
             for line in ragged
-            if line.text.replace(self.separator, "").strip()
+            if line.text.replace(self._layout.separator, "").strip()
         ]
         empty = len(ragged) - len(broken)
         if filled is not None:
             table, rows, empty = table.filter(filled), rows[filled], empty + int((~filled).sum())
         return Batch(table, rows, share, broken, empty)
-
-    def _require_closed_quote(self, row: int) -> None:
-        """Arrow reads all that follows an unclosed quote as one cell, without complaint."""
-        with self._text() as text:
-            if not deque(filter(str.strip, text), 1)[0].rstrip().endswith('"'):
-                raise DataFileError(f"Cannot read {self.place(row)}: a quote is never closed.")
 
 
 def _filled(table: pa.Table) -> np.ndarray | None:
@@ -177,8 +175,16 @@ def _filled(table: pa.Table) -> np.ndarray | None:
     return np.logical_or.reduce([column.is_valid().to_numpy() for column in table.columns])
 
 
+def _ends_in_total(table: pa.Table, filled: np.ndarray | None) -> bool:
+    """Whether the last row that holds anything starts with a word such as Total."""
+    rows = range(len(table)) if filled is None else np.flatnonzero(filled)
+    cells = (column[rows[-1]] for column in table.itercolumns() if len(rows))
+    first = next((cell.as_buffer().to_pybytes() for cell in cells if cell.is_valid), b"")
+    return bool(_TOTAL.fullmatch(first))
+
+
 def _unspaced(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    text = pc.replace_substring_regex(column, r'^ (?:"(.*)"$)?', r"\1")
+    text = pc.replace_substring_regex(column, "^ ", "")
     return pc.if_else(pc.equal(column, " "), None, text)
 
 

@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
+import io
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tabonnx.batch.columns import folded
 from tabonnx.batch.formats import base, database
 from tabonnx.batch.formats.base import Batch, Request, SourceFile
 from tabonnx.errors import DataFileError, InputError
-from tabonnx.schema import Field
 
 _BLOCK_CHARACTERS = 4 << 20
 _IS_RECORD = "json_valid(line) AND starts_with(ltrim(line, ' \t'), '{')"
-_SURVEY = f"""
-    SELECT json_group_structure(line::JSON), bool_or(regexp_matches(line, '[0-9]{{19}}'))
-    FROM lines WHERE {_IS_RECORD}
+_RECORDS = f"(SELECT CASE WHEN {_IS_RECORD} THEN line END AS line FROM lines)"
+_TOO_LONG_FOR_FLOAT, _TOO_LONG_FOR_INT64 = 16, 19  # digits
+# Among numbers in quotes, which may be in any notation, 1.234 is respelt 1234e-3.
+_WITHOUT_POINT = r"""
+    CASE WHEN json_type(line, $pointers)[{j}] = 'DOUBLE' AND contains(cells[{j}], '.')
+    THEN replace(split_part(cells[{j}], 'e', 1), '.', '') || 'e' || (
+        coalesce(try_cast(split_part(cells[{j}], 'e', 2) AS BIGINT), 0)
+        - length(regexp_extract(cells[{j}], '\.([0-9]+)', 1))
+    ) ELSE cells[{j}] END
 """
+_NUMBERS = ("BIGINT", "UBIGINT", "HUGEINT", "DOUBLE")
 _NOT_A_RECORD = "the line is not a JSON object; JSON Lines has one on each line"
+# The type of a column whose cells are JSON already.
+_VERBATIM = pa.struct({"tabonnx.json": pa.string()})
+_TEXT_OR_NOT_FINITE = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(-?)((?i:nan|inf(?:inity)?))')
 
 
 class Reader(base.Reader):
@@ -31,59 +43,64 @@ class Reader(base.Reader):
 
     def __init__(self, source: SourceFile) -> None:
         super().__init__(source)
-        self._database = database.connect()
-        failures: list[Exception] = []
-
-        def surveyed() -> Iterator[pa.RecordBatch]:
-            try:
-                yield from (pa.record_batch({"line": lines}) for lines, _ in self._blocks(1 << 30))
-            except Exception as error:  # DuckDB would bury it in an error of its own
-                failures.append(error)
-
-        stream = pa.RecordBatchReader.from_batches(pa.schema({"line": pa.string()}), surveyed())
-        with database.as_os_errors():
-            ((types, long_integers),) = (
-                self._database.register("lines", stream).sql(_SURVEY).fetchall()
-            )
-        if failures:
-            raise failures[0]
+        facts = f"json_group_structure(line::JSON), {_most_digits('line')}"
+        types, self._digits = self._surveyed(f"SELECT {facts} FROM lines WHERE {_IS_RECORD}")
         if not isinstance(types := json.loads(types or "null"), dict):
             raise DataFileError(
                 f"Cannot read {self.path}: no line is a JSON object with keys. JSON Lines has one "
                 "record on each line, with no array around them."
             )
-        self._types = _widened(types, long_integers)
-        self.names = list(types)
+        self._types, self.names = types, list(types)
+        self.own_numbers = {name for name, kind in types.items() if kind in _NUMBERS}
+
+    def _surveyed(self, query: str, **parameters: Any) -> tuple[Any, ...]:
+        """The one row of a query over all the lines."""
+        failures: list[Exception] = []
+
+        def blocks() -> Iterator[pa.RecordBatch]:
+            try:
+                yield from (pa.record_batch({"line": lines}) for lines, _ in self._blocks(1 << 30))
+            except Exception as error:  # DuckDB would bury it in an error of its own
+                failures.append(error)
+
+        stream = pa.RecordBatchReader.from_batches(pa.schema({"line": pa.string()}), blocks())
+        with database.as_os_errors(), database.connect() as connection:
+            (row,) = connection.register("lines", stream).execute(query, parameters).fetchall()
+        if failures:
+            raise failures[0]
+        return row
 
     def _batches(self, request: Request) -> Iterator[Batch]:
         names = request.names
-        pointers = ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
-        parameters: dict[str, Any] = {"pointers": pointers}
+        self._require_one_spelling(request)
+        types = self._kept_types(request.kept)
+        parameters: dict[str, Any] = {"pointers": _pointers(names)}
         selected = []
         for j, name in enumerate(names, 1):
-            kind = self._types[name] if name in request.kept else "VARCHAR"
-            if kind == "VARCHAR" and self._takes_decimal_commas(request.fields.get(name)):
-                # A JSON number has a point, however the numbers that are in quotes are written.
-                is_number = f"json_type(line, $pointers)[{j}] = 'DOUBLE'"
-                selected.append(
-                    f"CASE WHEN {is_number} THEN replace(cells[{j}], '.', ',') ELSE cells[{j}] END"
-                )
-            elif kind == "VARCHAR":
-                selected.append(f"cells[{j}]")
-            else:
+            field = request.fields.get(name)
+            if types.get(name, "VARCHAR") != "VARCHAR":
                 selected.append(f"json_transform(cells[{j}], $type_{j})")
-                parameters[f"type_{j}"] = json.dumps(kind)
+                parameters[f"type_{j}"] = json.dumps(types[name])
+            elif field and field.kind != "text" and self._types[name] == "JSON":
+                selected.append(_WITHOUT_POINT.format(j=j))
+            else:
+                selected.append(f"cells[{j}]")
+        # One type cannot hold these as they are: 1 beside 1.5, or objects with different keys.
+        verbatim = [
+            n for n in request.kept if request.verbatim and not self._is_uniform(n, types[n])
+        ]
+        selected += [
+            f"json_extract(line, $pointers)[{names.index(n) + 1}]::VARCHAR" for n in verbatim
+        ]
         query = f"""
-            SELECT {", ".join(selected)}, cells IS NOT NULL FROM (
-                SELECT line, json_extract_string(line, $pointers) AS cells
-                FROM (SELECT CASE WHEN {_IS_RECORD} THEN line END AS line FROM lines)
-            )
+            SELECT {", ".join(selected)}, cells IS NOT NULL
+            FROM (SELECT line, json_extract_string(line, $pointers) AS cells FROM {_RECORDS})
         """
-        done = 0
+        done, connection = 0, database.connect()
         for lines, share in self._blocks(request.size):
             with database.as_os_errors():
-                self._database.register("lines", pa.table({"line": lines}))
-                table = pa.table(self._database.sql(query, params=parameters))
+                connection.register("lines", pa.table({"line": lines}))
+                table = pa.table(connection.sql(query, params=parameters))
             is_record = table.column(-1).to_numpy()
             others = {int(i): lines[i].as_py().strip() for i in np.flatnonzero(~is_record)}
             broken = [
@@ -91,21 +108,43 @@ class Reader(base.Reader):
                 for i, text in others.items()
                 if text
             ]
-            table = pa.table(table.columns[:-1], names).filter(is_record)
+            *columns, _ = table.filter(is_record).columns
+            as_json = {
+                name: pa.StructArray.from_arrays([column.combine_chunks()], fields=list(_VERBATIM))
+                for name, column in zip(verbatim, columns[len(names) :])
+            }
             rows = done + np.flatnonzero(is_record)
             done += len(lines)
-            yield Batch(table, rows, share, broken, len(others) - len(broken))
+            table, n_empty = pa.table(columns[: len(names)], names), len(others) - len(broken)
+            yield Batch(table, rows, share, broken, n_empty, verbatim=as_json)
 
     def place(self, row: int) -> str:
         return f"line {row + 1} of {self.path}"
 
-    def _takes_decimal_commas(self, field: Field | None) -> bool:
-        is_number = field is not None and field.kind in ("float", "integer")
-        return is_number and self.source.notation.stated_decimal == ","
+    def _require_one_spelling(self, request: Request) -> None:
+        """A record that has Price for price would be scored as if it had a gap."""
+        others = {folded(name): name for name in self.names if name not in request.names}
+        for name in (name for name in request.fields if folded(name) in others):
+            other = others[folded(name)]
+            query = f"SELECT bool_or(json_exists(line, $keys) = [false, true]) FROM {_RECORDS}"
+            if self._surveyed(query, keys=_pointers([name, other]))[0]:
+                raise OSError(f"some records have the key {other!r} for {name!r}. Rename it")
+
+    def _kept_types(self, kept: Sequence[str]) -> dict[str, Any]:
+        digits = dict.fromkeys(kept, self._digits)
+        if self._digits and (mixed := [n for n in kept if "DOUBLE" in str(self._types[n])]):
+            tests = ", ".join(_most_digits(f"cells[{j + 1}]") for j in range(len(mixed)))
+            cells = f"SELECT json_extract_string(line, $pointers) AS cells FROM {_RECORDS}"
+            found = self._surveyed(f"SELECT {tests} FROM ({cells})", pointers=_pointers(mixed))
+            digits |= dict(zip(mixed, found))
+        return {name: _widened(self._types[name], digits[name]) for name in kept}
+
+    def _is_uniform(self, name: str, kind: Any) -> bool:
+        return kind in ("BIGINT", "UBIGINT", "BOOLEAN") or self._types[name] == "VARCHAR"
 
     def _blocks(self, size: int) -> Iterator[tuple[pa.Array, float]]:
         with self.source.opened() as (raw, content):
-            text = self.source.decoded(content)
+            text = io.TextIOWrapper(content, "utf-8-sig")
             while lines := text.readlines(_BLOCK_CHARACTERS):
                 for start in range(0, len(lines), size):
                     yield (
@@ -114,15 +153,32 @@ class Reader(base.Reader):
                     )
 
 
-def _widened(kind: Any, long_integers: bool) -> Any:
-    """Integers are int64 unless some may not fit, and a key of mixed types is text."""
+def _most_digits(text: str) -> str:
+    """SQL for which of the two limits the longest integer in some JSON reaches, if either."""
+    short, long = (
+        rf"regexp_matches({text}, '(^|[:,[])\s*-?[0-9]{{{digits}}}')"
+        for digits in (_TOO_LONG_FOR_FLOAT, _TOO_LONG_FOR_INT64)
+    )
+    limit = f"if({long}, {_TOO_LONG_FOR_INT64}, {_TOO_LONG_FOR_FLOAT})"
+    return f"max(CASE WHEN {short} THEN {limit} ELSE 0 END)"
+
+
+def _pointers(names: Sequence[str]) -> list[str]:
+    return ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
+
+
+def _widened(kind: Any, digits: int) -> Any:
+    """Numbers are text where no one type holds them all, and so is a key of mixed types."""
     if isinstance(kind, dict):
-        return {key: _widened(inner, long_integers) for key, inner in kind.items()}
+        if len(set(map(str.lower, kind))) < len(kind):  # DuckDB's names ignore case
+            return "VARCHAR"
+        return {key: _widened(inner, digits) for key, inner in kind.items()}
     if isinstance(kind, list):
-        return [_widened(inner, long_integers) for inner in kind]
-    if kind in ("UBIGINT", "HUGEINT") and not long_integers:
+        return [_widened(inner, digits) for inner in kind]
+    if kind in ("UBIGINT", "HUGEINT") and digits < _TOO_LONG_FOR_INT64:
         return "BIGINT"
-    return "VARCHAR" if kind in ("JSON", "NULL", "HUGEINT") else kind
+    is_lossy = kind == "DOUBLE" and digits >= _TOO_LONG_FOR_FLOAT
+    return "VARCHAR" if is_lossy or kind in ("JSON", "NULL", "HUGEINT") else kind
 
 
 class Writer:
@@ -133,18 +189,43 @@ class Writer:
 
     def write(self, table: pa.Table) -> None:
         # Columns go by position, since DuckDB's names ignore case.
-        columns = {f"c{j}": _without_nan(column) for j, column in enumerate(table.columns)}
-        pairs = ", ".join(f"?, {name}" for name in columns)
+        columns = {f"c{j}": _for_json(column) for j, column in enumerate(table.columns)}
+        pairs = ", ".join(
+            f"?, {name}{'::JSON' * (kind == _VERBATIM)}"
+            for name, kind in zip(columns, table.schema.types)
+        )
         query = f"SELECT json_object({pairs})::VARCHAR || chr(10) FROM scores"
         with database.as_os_errors():
             self._database.register("scores", pa.table(columns))
             lines = pa.table(self._database.sql(query, params=table.column_names)).column(0)
+        is_finite = all(map(_is_finite, table.columns))
         for chunk in lines.chunks:
             whole = pa.ListArray.from_arrays([0, len(chunk)], chunk.cast(pa.string()))
-            self._sink.write(pc.binary_join(whole, "")[0].as_buffer())
+            text = pc.binary_join(whole, "")[0].as_buffer()
+            self._sink.write(text if is_finite else _TEXT_OR_NOT_FINITE.sub(_as_valid_json, text))
 
 
-def _without_nan(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def _for_json(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if column.type == _VERBATIM:
+        return column.flatten()[0]
     if not pa.types.is_floating(column.type):
         return column
     return pc.if_else(pc.is_nan(column), None, column)
+
+
+def _is_finite(column: pa.ChunkedArray) -> bool:
+    """Whether it is sure to be written with no NaN or Infinity, which JSON lacks."""
+    kind = column.type
+    if kind == _VERBATIM:
+        return not pc.any(
+            pc.match_substring_regex(column.flatten()[0], r"(?i)(^|[:,\[])-?(nan|inf)")
+        ).as_py()
+    if pa.types.is_floating(kind):
+        return not pc.any(pc.is_inf(column)).as_py()
+    return not re.search("float|double", str(kind))
+
+
+def _as_valid_json(token: re.Match[bytes]) -> bytes:
+    if token[2] is None:
+        return token[0]
+    return b"null" if token[2].lower() == b"nan" else b'"%sinf"' % token[1]

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from tabonnx.batch.formats.base import Reader, SourceFile, file_errors
+from tabonnx.batch.formats.base import Expected, Reader, SourceFile, file_errors
 from tabonnx.batch.notation import Notation
 from tabonnx.errors import DataFileError
 
@@ -29,6 +28,10 @@ class Format:
     compression: str | None = None
 
     @property
+    def is_json(self) -> bool:
+        return _TEXT_FORMATS.get(self.suffix) == "json_files"
+
+    @property
     def module(self) -> Any:
         name = (_TEXT_FORMATS | _BINARY_FORMATS)[self.suffix]
         return importlib.import_module(f"{__package__}.{name}")
@@ -46,19 +49,11 @@ def format_of(path: Path) -> Format:
     )
 
 
-def open_reader(
-    path: Path,
-    notation: Notation,
-    header: Sequence[str],
-    positional: bool,
-    kept: Sequence[str] = (),
-) -> Reader:
+def open_reader(path: Path, notation: Notation, expected: Expected) -> Reader:
     with file_errors("read", path):
         kind = Format(".parquet") if path.is_dir() else format_of(path)
         if path.exists() and not (path.is_dir() or path.is_file()):
             raise DataFileError(f"Cannot read {path}: it is not a plain file or a folder.")
         if not path.stat().st_size and path.is_file():
             raise DataFileError(f"Cannot read {path}: the file is empty.")
-        return kind.module.Reader(
-            SourceFile(path, kind.compression, notation, header, positional, kept)
-        )
+        return kind.module.Reader(SourceFile(path, kind.compression, notation, expected))

@@ -36,14 +36,15 @@ def linear(columns: Sequence[Value], weights: Any, bias: Any = 0.0) -> Value:
 
     for i, column in enumerate(columns):
         selector, entries = column.choices or (None, None)
-        if entries is None or not np.isfinite(entries.astype(FLOAT64)).all():
+        if entries is None or not (column.finite or np.isfinite(entries.astype(FLOAT64)).all()):
             dense.append(i)
         elif selector is None:
             offset = offset + entries[0] * weights[i]
         elif selector.indicates:
             code, level = selector.indicates
-            off, on = entries.astype(FLOAT64)
-            offset = offset + off * weights[i]
+            off, on = map(float, entries.tolist())
+            if off:
+                offset = offset + off * weights[i]
             table_of(code, code.levels)[level] += (on - off) * weights[i]
         elif selector.dtype != BOOL and len(table_of(selector, len(entries))) == len(entries):
             table_of(selector, len(entries))[:] += np.multiply.outer(entries, weights[i])

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from tabonnx.graph.elementwise import choose, unfolded, where
-from tabonnx.graph.values import ML, Value, as_value, constant, op
+from tabonnx.graph.values import ML, Node, Value, as_value, constant, op
 from tabonnx.schema import BOOL, FLOAT32, FLOAT64, INT64
 
 _NAN = object()
@@ -84,9 +86,65 @@ def take(table: Any, index: Value) -> Value:
 
 def indicator(code: Value, level: int, dtype: Any = FLOAT64) -> Value:
     """One column of the one-hot of a code from `index_of`."""
-    hit = unfolded("Equal", code, constant(level, INT64), dtype=BOOL)
-    hit.indicates = code, level
-    return choose(hit, np.array([0, 1], dtype))
+    dtype = np.dtype(dtype)
+    return _Hit(code, level, BOOL) if dtype == BOOL else _Indicator(code, level, dtype)
+
+
+class _Unbuilt(Value):
+    """There can be a million of these, and few are ever written, so a node is made on demand."""
+
+    shape, index, inexact, finite = (None,), 0, False, True
+
+    def __init__(self, code: Value, level: int, dtype: np.dtype) -> None:
+        self.code, self.level, self.dtype = code, level, dtype
+        self.sources, self.rounded, self.approximate = code.sources, code.rounded, code.approximate
+        self.single = code.single or dtype == FLOAT32
+
+    @property
+    def key(self) -> bytes:  # type: ignore[override]
+        return b"%s%d%s\0\0" % (self.code.key, self.level, self.dtype.char.encode())
+
+    @cached_property
+    def node(self) -> Node:  # type: ignore[override]
+        node = self._built().node
+        vars(node)["key"] = self.key[:-2]
+        return node
+
+    @property
+    def array(self) -> None:
+        return None
+
+    def _built(self) -> Value:
+        raise NotImplementedError
+
+
+class _Hit(_Unbuilt):
+    @property
+    def indicates(self) -> tuple[Value, int]:  # type: ignore[override]
+        return self.code, self.level
+
+    def _built(self) -> Value:
+        return unfolded("Equal", self.code, constant(self.level, INT64), dtype=BOOL)
+
+
+class _Indicator(_Unbuilt):
+    @property
+    def choices(self) -> tuple[Value, np.ndarray]:  # type: ignore[override]
+        return _Hit(self.code, self.level, BOOL), _off_and_on(self.dtype)
+
+    def _built(self) -> Value:
+        return choose(*self.choices)
+
+
+@cache
+def _off_and_on(dtype: np.dtype) -> np.ndarray:
+    return np.array([0, 1], dtype)
+
+
+def behind_one_hots(values: Iterable[Value]) -> list[Value]:
+    """These values, with one code in place of all the columns of its one-hot."""
+    behind = (x.code if isinstance(x, _Unbuilt) else x for x in values)
+    return [next(run) for _, run in groupby(behind, id)]
 
 
 def substitute(x: Value, old: Any, new: Any) -> Value:

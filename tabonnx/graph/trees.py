@@ -83,8 +83,8 @@ def _test_codes(forest: Forest, columns: list[Value]) -> tuple[Forest, list[Valu
     code_feature, level, entries = np.full(n, -1), np.zeros(n, np.int32), np.zeros((n, 2))
     codes: dict[bytes, int] = {}
     in_sets = set(forest.feature[forest.tests_membership].tolist())
-    for i, column in enumerate(columns[:n]):
-        selector, table = column.choices or (None, None)
+    for i in np.unique(forest.feature).tolist():
+        selector, table = columns[i].choices or (None, None)
         if selector is None or not selector.indicates or i in in_sets:
             continue
         code, level[i] = selector.indicates

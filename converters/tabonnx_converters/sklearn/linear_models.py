@@ -17,6 +17,7 @@ _REGRESSORS = """
     MultiTaskLasso MultiTaskLassoCV OrthogonalMatchingPursuit OrthogonalMatchingPursuitCV
     PassiveAggressiveRegressor QuantileRegressor Ridge RidgeCV SGDRegressor TheilSenRegressor
 """
+_FLOAT32_UNDERFLOW = -float(np.log(np.finfo(np.float32).max))  # the score at which `expit` gives 0
 _MARGIN_CLASSIFIERS = "PassiveAggressiveClassifier Perceptron"
 
 
@@ -59,8 +60,11 @@ def linear_classifier(model: Any, X: Frame) -> dict[str, Any]:
 def logistic_regression(model: Any, X: Frame) -> dict[str, Any]:
     methods = linear_classifier(model, X)
     one_vs_rest = getattr(model, "multi_class", None) == "ovr" or model.solver == "liblinear"
-    probabilities = _one_vs_rest_logistic if one_vs_rest else logit_probabilities
-    return {**methods, "predict_proba": probabilities(methods["decision_function"])}
+    scores = methods["decision_function"]
+    chances = (
+        _one_vs_rest_logistic(model, X, scores) if one_vs_rest else logit_probabilities(scores)
+    )
+    return {**methods, "predict_proba": chances}
 
 
 @converter(linear_model.SGDClassifier)
@@ -69,7 +73,7 @@ def sgd_classifier(model: Any, X: Frame) -> dict[str, Any]:
     scores = methods["decision_function"]
     if model.loss == "modified_huber":
         return {**methods, "predict_proba": _shares((graph.clip(scores, -1, 1) + 1) / 2)}
-    return {**methods, "predict_proba": _one_vs_rest_logistic(scores)}
+    return {**methods, "predict_proba": _one_vs_rest_logistic(model, X, scores)}
 
 
 @converter(linear_model.RidgeClassifier, linear_model.RidgeClassifierCV)
@@ -81,8 +85,12 @@ def ridge_classifier(model: Any, X: Frame) -> dict[str, Any]:
     return {"decision_function": scores, "predict": flags}
 
 
-def _one_vs_rest_logistic(scores: Value) -> Value | list[Value]:
-    return _shares(graph.expit(scores))
+def _one_vs_rest_logistic(model: Any, X: Frame, scores: Value) -> Value | list[Value]:
+    chances = graph.expit(scores)
+    is_single = model.coef_.dtype == np.float32 and X.as_float().columns[0].dtype == np.float32
+    if is_single and len(scores.shape) > 1:  # where every class underflows, all get equal shares
+        chances = graph.where(scores < _FLOAT32_UNDERFLOW, 0.0, chances)
+    return _shares(chances)
 
 
 def _shares(chances: Value) -> Value | list[Value]:

@@ -11,17 +11,15 @@ import pandas as pd
 from tabonnx.runtime.tables import plain_cell
 
 DOUBLE_TOLERANCE, SINGLE_TOLERANCE = 1e-9, 1e-5
+MOST_ROUNDING = 1e-2  # an answer that is further off is another answer, whatever the cause
 
 
 @dataclass(frozen=True)
 class Comparison:
     errors: np.ndarray  # relative, for each row; infinite for a label, a gap or a shape
-    tolerance: float
+    differs: np.ndarray  # for each row
+    width: int  # the number of columns
     first: str = ""  # the first difference, in words
-
-    @property
-    def differs(self) -> np.ndarray:
-        return self.errors > self.tolerance
 
     @property
     def worst_error(self) -> float:
@@ -32,26 +30,46 @@ def tolerance_for(single_precision: bool) -> float:
     return SINGLE_TOLERANCE if single_precision else DOUBLE_TOLERANCE
 
 
-def compare(got: Any, want: Any, tolerance: float) -> Comparison:
-    """Labels must be equal, and numbers within a relative tolerance."""
+def compare(
+    got: Any, want: Any, tolerance: float | np.ndarray, rounding: np.ndarray | None = None
+) -> Comparison:
+    """Labels must be equal, and numbers within a relative tolerance, which may go by column.
+
+    `rounding` has, for each cell, an absolute difference that is allowed as well.
+    """
     got_blocks, want_blocks = _blocks(got), _blocks(want)
     if [b.shape for b in got_blocks] != [b.shape for b in want_blocks]:
         got_blocks, want_blocks = _columns(got_blocks), _columns(want_blocks)
     shapes = [
         (len(blocks[0]), sum(b.shape[1] for b in blocks)) for blocks in (got_blocks, want_blocks)
     ]
+    count, width = shapes[0]
     if shapes[0] != shapes[1]:
         first = f"the result has shape {shapes[0]}, and the original's {shapes[1]}"
-        return Comparison(np.full(shapes[0][0], np.inf), tolerance, first)
+        return Comparison(np.full(count, np.inf), np.ones(count, bool), width, first)
     errors = np.hstack([_errors(g, w) for g, w in zip(got_blocks, want_blocks)])
     bad = errors > tolerance
+    if rounding is not None:
+        with np.errstate(invalid="ignore"):
+            bad &= ~(np.abs(as_floats(got) - as_floats(want)) <= rounding)
     worst = errors.max(axis=1, initial=0)
     if not bad.any():
-        return Comparison(worst, tolerance)
-    row, column = divmod(int(bad.argmax()), bad.shape[1])
+        return Comparison(worst, bad.any(axis=1), width)
+    row, column = divmod(int(bad.argmax()), width)
     mine, theirs = (plain_cell(_columns(b)[column][row, 0]) for b in (got_blocks, want_blocks))
-    place = f"output column {column} is" if bad.shape[1] > 1 else "the result is"
-    return Comparison(worst, tolerance, f"{place} {mine!r}, and the original gives {theirs!r}")
+    place = f"output column {column} is" if width > 1 else "the result is"
+    first = f"{place} {mine!r}, and the original gives {theirs!r}"
+    return Comparison(worst, bad.any(axis=1), width, first)
+
+
+def as_floats(result: Any) -> np.ndarray:
+    """A result as one matrix, with NaN for whatever is not a float."""
+    parts = []
+    for block in _blocks(result):
+        gaps = pd.isna(block)
+        is_float = _kind(block, gaps) == "f"
+        parts.append(np.where(gaps, np.nan, block) if is_float else np.full(block.shape, np.nan))
+    return np.hstack(parts).astype(float)
 
 
 def _blocks(result: Any) -> list[np.ndarray]:

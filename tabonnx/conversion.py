@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
@@ -29,7 +30,7 @@ from tabonnx.verification import (
     check_conversion,
     check_model,
     check_target,
-    store_known_answers,
+    with_known_answers,
 )
 
 ROUTES = (
@@ -77,13 +78,20 @@ def convert(
         versions={name: version(name) for name in _LIBRARIES},
         **_as_estimator(model, wanted),
     )
-    checked = _for_checking(proto)
-    report = check_conversion(checked, model, walk)
-    if target is not None:
-        proto = lower(proto, target)
-        checked = _for_checking(proto)
-        report = check_target(checked, model, walk, target.tolerance)
-    store_known_answers(proto, checked.plan, walk)
+    try:
+        checked = _on_each_engine(proto)
+        report, conditions = check_conversion(checked, model, walk)
+        if target is not None:
+            proto = lower(proto, target)
+            checked = _on_each_engine(proto)
+            report = check_target(checked, model, walk, target.tolerance)
+        metadata = with_known_answers(checked[0].plan, walk)
+    except ConversionError:
+        raise
+    except Exception as error:
+        reason = f"The conversion cannot be verified, for {type(error).__name__}: {error}"
+        raise ConversionError(reason) from error
+    replace(metadata, conditions=conditions).write(proto)
     converted = Model(proto)
     converted.report = report
     return converted
@@ -147,10 +155,12 @@ def _as_estimator(model: Any, methods: Sequence[str]) -> dict[str, Any]:
     return facts
 
 
-def _for_checking(proto: onnx.ModelProto) -> Model:
-    """On onnxruntime, unless loading its trees there would take most of a conversion's memory."""
-    model = Model(proto, engine="onnxruntime")
-    return Model(proto) if model.plan.engines.has_huge_trees else model
+def _on_each_engine(proto: onnx.ModelProto) -> list[Model]:
+    """Not on onnxruntime if loading its trees there would take most of a conversion's memory."""
+    compiled = Model(proto, engine="numba")
+    engines = compiled.plan.engines
+    plain = Model(proto, engine="auto" if engines.has_huge_trees else "onnxruntime")
+    return [plain, compiled] if engines.has_kernel_work else [plain]
 
 
 def _methods(model: Any, methods: Iterable[str] | str | None) -> Sequence[str]:

@@ -16,7 +16,7 @@ from tabonnx.errors import ConversionError, ModelFileError
 from tabonnx.schema import Field
 
 KEY = "tabonnx"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 lacks some entries, whose defaults describe it
 MOST_CHARACTERS = 100_000_000
 
 
@@ -72,6 +72,15 @@ class Rejection:
 
 
 @dataclass(frozen=True)
+class Conditions:
+    """What a table must meet for the original to answer each of its rows as the graph does."""
+
+    absent_columns: list[str] = field(default_factory=list)  # patterns that no other name may match
+    index: str | None = None  # "unique", or "default" for 0, 1, 2 and so on
+    no_stored_zeros: bool = False  # in a sparse matrix
+
+
+@dataclass(frozen=True)
 class Step:
     """One estimator or function of the original, and how it was converted."""
 
@@ -107,7 +116,11 @@ class Metadata:
     feature_names_out: list[str] | None = None
     rejection: Rejection | None = None
     steps: list[Step] = field(default_factory=list)
-    single_precision: bool = False
+    conditions: Conditions | None = None
+    dtypes: dict[str, str] = field(default_factory=dict)  # of the sample, by input
+    single_precision: bool = False  # the original computes some output in float32
+    # By method, whether it does so for each column, unless that is the same for all outputs.
+    single_columns: dict[str, list[bool]] = field(default_factory=dict)
     row_bytes: int = 0  # of the widest tensor, which bounds the size of a chunk
     versions: dict[str, str] = field(default_factory=dict)
     known_rows: dict[str, list[Any]] = field(default_factory=dict)  # synthetic, by input

@@ -208,6 +208,12 @@ def field_of_dtype(name: str, dtype: Any) -> Field:
     )
 
 
+def holds_decimals(column: pd.Series) -> bool:
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return pa.types.is_decimal(column.dtype.pyarrow_dtype)
+    return column.dtype == TEXT and pd.api.types.infer_dtype(column.dropna()[:100]) == "decimal"
+
+
 def zone_name(zone: Any) -> str:
     """An IANA name, or an offset such as +02:00."""
     return pa.timestamp("s", zone).tz

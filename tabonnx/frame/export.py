@@ -35,12 +35,18 @@ def export(
         replace(source.fields[name], tensor=_TENSOR_NAMES[value.dtype])
         for name, value in built.inputs.items()
     ]
+    singles = {method: _singles(result) for method, result in results.items()}
+    kinds = {single for own in singles.values() for single in own}
     Metadata(
         inputs=fields,
         methods=layouts,
         columns=source.columns,
         rejection=built.rejection,
-        single_precision=any(value.single for value in outputs.values()),
+        dtypes={field.name: _dtype_name(source.dtypes[field.name]) for field in fields},
+        single_precision=True in kinds,
+        single_columns={m: own if len(set(own)) > 1 else own[:1] for m, own in singles.items()}
+        if len(kinds) > 1
+        else {},
         row_bytes=built.row_bytes,
         **extra,
     ).write(built.proto)
@@ -51,6 +57,11 @@ def evaluate(result: Result, source: Source, data: Any) -> Any:
     """What the graph computes for `result` on real rows, held as the original would hold it."""
     proto = export({"transform": result}, source)
     return Model(proto, threads=1, engine="onnxruntime").transform(data)
+
+
+def _singles(result: Result) -> list[bool]:
+    frames = result if isinstance(result, list) else [result]
+    return [value.single for frame in frames for value in frame.values] or [False]
 
 
 def _lay_out(name: str, result: Result, outputs: dict[str, Value]) -> Layout:

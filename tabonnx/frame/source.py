@@ -34,6 +34,7 @@ class Source:
 
     def __init__(self, sample: Any, schema: Mapping[Any, Any] | None = None) -> None:
         self.fields: dict[str, Field] = {}
+        self.dtypes: dict[str, Any] = {}
         self.inputs: list[Value] = []
         self._fixed = {
             str(name): spec if isinstance(spec, Field) else field_of_dtype(str(name), spec)
@@ -80,7 +81,8 @@ class Source:
         if field.dtype == BOOL and cells.dtype != BOOL and name not in self._fixed:
             field = replace(field, tensor="float64")  # a Bool tensor has no gap
         boxed = cells.dtype == TEXT and field.kind != "text"
-        column = Column(self._input(field), dtype_of(field) if boxed else cells.dtype, boxed=boxed)
+        value = self._input(field, cells.dtype)
+        column = Column(value, dtype_of(field) if boxed else cells.dtype, boxed=boxed)
         if field.kind in ("integer", "bool") and field.dtype != FLOAT64 and name not in self._fixed:
             floats = placeholder(name, FLOAT64, (None,), otherwise=column.as_float().value)
             return replace(column, floats=floats)
@@ -95,7 +97,7 @@ class Source:
             )
         except SchemaError as error:
             raise SchemaError(f"{error} An array has one type: pass a DataFrame.") from error
-        whole = self._input(field)
+        whole = self._input(field, dtype)
         boxed = dtype == TEXT and field.kind != "text"
         values = graph.columns_of(whole)
         floats: list[Any] = [None] * len(values)
@@ -106,14 +108,15 @@ class Source:
             )
         for j, pair in enumerate(zip(values, floats)):
             for value in filter(lambda v: v is not None, pair):
-                value.sources = frozenset([str(j)])
+                value.sources, value.single = frozenset([str(j)]), False
         held = dtype_of(field) if boxed else dtype
         return [Column(value, held, twin, boxed) for value, twin in zip(values, floats)]
 
-    def _input(self, field: Field) -> Value:
-        self.fields[field.name] = field
+    def _input(self, field: Field, dtype: Any) -> Value:
+        self.fields[field.name], self.dtypes[field.name] = field, dtype
         shape = (None,) if field.width is None else (None, field.width)
         self.inputs.append(placeholder(field.name, field.dtype, shape))
+        self.inputs[-1].single = False  # nothing is computed yet, so nothing is rounded
         return self.inputs[-1]
 
 

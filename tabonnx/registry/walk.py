@@ -19,6 +19,7 @@ from tabonnx.graph.checks import Check, collecting
 from tabonnx.metadata import Step, step_name
 from tabonnx.progress import advance
 from tabonnx.registry.converters import Convert, converters_for
+from tabonnx.registry.evidence import Evidence, gathering
 from tabonnx.registry.originals import call_original, is_list_of_arrays, kind_of
 from tabonnx.registry.stand_ins import stand_in
 from tabonnx.runtime.model import Model
@@ -98,6 +99,7 @@ class Walk:
         self.past_refusals = past_refusals
         self.handed_on: dict[str, str] = {}
         self.checks: list[Check] = []
+        self.evidence = Evidence()
         self.visits: list[Visit] = []  # inner steps before the steps that hold them
         # The keys are ids, so the entries keep their objects alive.
         self._offers: dict[tuple[int, int, str], tuple[Any, Frame, Any]] = {}
@@ -106,7 +108,8 @@ class Walk:
     def run(self, model: Any, methods: Sequence[str]) -> dict[str, Result]:
         token = _walk.set(self)
         try:
-            return {method: apply(model, self.source.frame, method) for method in methods}
+            with gathering(self.evidence):
+                return {method: apply(model, self.source.frame, method) for method in methods}
         finally:
             _walk.reset(token)
 
@@ -133,6 +136,8 @@ class Walk:
                 return self._results[key].result
             finally:
                 _path.reset(token)
+            if route in ("custom", "registered"):
+                self.evidence.code.append(model)
             route = self.handed_on.pop(path, route)
             step = Step(path, kind_of(model), method, route, _fingerprint(result))
             self._results[key] = Visit(step, model, X, result)

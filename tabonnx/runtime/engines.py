@@ -43,6 +43,8 @@ class Engines:
         self._has_kernels = may_compile and bool(self._ensembles or self._searches)
 
         stages: dict[str, Stage] = {**find_term_counters(index, providers, self._payback)}
+        # Label lookups aside, whose kernel tests itself when it is made.
+        self.has_kernel_work = bool(stages or self._ensembles or self._searches)
         if sum(ensemble.n_splits for ensemble in distinct) > _MOST_SPLITS_TO_COPY:
             stages |= self._ensembles
         if may_compile:

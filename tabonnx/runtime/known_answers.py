@@ -19,13 +19,17 @@ _COLUMNS_KEPT = 16  # of each output
 _DIGITS = 9
 
 
-def as_table(metadata: Metadata, rows: Mapping[str, list[Any]]) -> Table:
-    """`rows` has the cells of each input, as its tensor holds them."""
+def as_data(metadata: Metadata, rows: Mapping[str, Any]) -> Any:
+    """What a model takes for `rows`, which has the cells of each input as its tensor holds them."""
     columns = {field.name: _column(rows[field.name], field) for field in metadata.inputs}
-    return table_for(metadata, columns if metadata.columns else columns[metadata.inputs[0].name])
+    return columns if metadata.columns else columns[metadata.inputs[0].name]
 
 
-def _column(cells: list[Any], field: Field) -> Any:
+def as_table(metadata: Metadata, rows: Mapping[str, list[Any]]) -> Table:
+    return table_for(metadata, as_data(metadata, rows))
+
+
+def _column(cells: Any, field: Field) -> Any:
     tensor = np.array(cells, field.dtype)
     if field.width is not None:
         tensor = tensor.reshape(len(cells), field.width)  # there may be no rows

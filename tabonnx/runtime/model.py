@@ -13,6 +13,7 @@ import onnx
 from tabonnx import display
 from tabonnx.errors import DeviceError, MethodError, ModelFileError
 from tabonnx.metadata import Metadata, steps_table
+from tabonnx.runtime.conditions import check_conditions
 from tabonnx.runtime.devices import Device, providers_for
 from tabonnx.runtime.engines import check_settings
 from tabonnx.runtime.estimator import FrozenEstimator
@@ -101,6 +102,8 @@ class Model(FrozenEstimator):
         """One of `methods`, by name."""
         layout = self.metadata.methods[method]
         table = table_for(self.metadata, data)
+        if self.metadata.conditions:
+            check_conditions(self.metadata, data, table)
         results = self.plan.run(layout.all_tensors, table)
         if layout.is_float64_array and getattr(results[0], "dtype", None) is FLOAT64:
             return results[0]
@@ -118,7 +121,9 @@ class Model(FrozenEstimator):
         if self.foreign:
             return self.foreign.run(data)
         names = [port.name for port in self.proto.graph.output]
-        tensors = self.plan.run(names, table_for(self.metadata, data))
+        table = table_for(self.metadata, data)
+        check_conditions(self.metadata, data, table)
+        tensors = self.plan.run(names, table)
         return {
             name: tensor.labels.take(tensor.codes) if isinstance(tensor, Coded) else tensor
             for name, tensor in zip(names, tensors)

@@ -11,12 +11,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tabonnx.errors import ModelFileError
 from tabonnx.runtime.arrow_text import PADDING, bytes_and_offsets
 from tabonnx.runtime.payback import Payback
 from tabonnx.schema import MISSING_TEXT
 
 _MOST_PACKED_LABELS = 400
 _FEWEST_PACKED_ROWS = 2_000
+_OTHERS_TRIED = 100
 # Well below the truth, since the lookups of a job must not alone bring in Numba at a loss.
 _SECONDS_SAVED_ON_A_LABEL = 1e-9
 
@@ -56,7 +58,13 @@ class Vocabulary:
     def _compiled(self) -> Any:
         from tabonnx.runtime.kernel.labels import CompiledLabels
 
-        return CompiledLabels(self.labels)
+        compiled = CompiledLabels(self.labels)
+        # Converting does not wait for Numba for the sake of lookups, so they are verified here.
+        others = [label + "?" for label in self.labels[:_OTHERS_TRIED]]
+        trial = [*self.labels, *others, ""]
+        if (compiled.find(pa.array(trial, pa.large_string())) != self.find(trial)).any():
+            raise ModelFileError('The kernel finds labels wrongly here. Use engine="onnxruntime".')
+        return compiled
 
     @cached_property
     def _packed(self) -> _PackedLabels | None:

@@ -15,6 +15,7 @@ from tabonnx import graph
 from tabonnx.frame.numeric import is_number
 from tabonnx.graph import Value
 from tabonnx.graph.checks import Check, collecting
+from tabonnx.registry import evidence
 from tabonnx.trace.refusals import Raised, refuse, refuse_batch
 from tabonnx.trace.values import Cell, Data
 
@@ -44,6 +45,7 @@ def branch(condition: Value) -> bool:
         return bool(settled)
     if condition.node.op_type == "Not":
         return not branch(condition.operand(0))
+    evidence().note_decision(condition)
     path = _path.get()
     for earlier, side in path.taken:
         if earlier.key == condition.key:

@@ -17,11 +17,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabonnx.registry.user_code import is_library
 from tabonnx.trace import estimators
 from tabonnx.trace.branching import settle
 from tabonnx.trace.clock import Now, reads_clock
 from tabonnx.trace.counting import counted
-from tabonnx.trace.isolation import Copies, is_library
+from tabonnx.trace.isolation import Copies
 from tabonnx.trace.refusals import Raised, is_traced
 from tabonnx.trace.rewriting import rewrite
 from tabonnx.trace.standins import Method, StandIn, holds_stand_in, inward, outward, use

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from tabonnx.frame import Frame, Result
-from tabonnx.registry import METHODS
+from tabonnx.registry import METHODS, evidence
 from tabonnx.registry.converters import Convert
 from tabonnx.registry.originals import is_function
 
@@ -23,6 +23,7 @@ def trace(function: Callable[..., Any], X: Frame, /, *args: Any, **kwargs: Any) 
     importlib.import_module("tabonnx.trace.operations")
     from tabonnx.trace.running import run
 
+    evidence().code += [function, args, kwargs]
     return run(function, X, args, kwargs)
 
 

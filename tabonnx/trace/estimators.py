@@ -11,7 +11,7 @@ from tabonnx.errors import ConversionError
 from tabonnx.registry import METHODS, apply
 from tabonnx.registry.converters import converters_for
 from tabonnx.registry.originals import call_original
-from tabonnx.trace.isolation import is_library
+from tabonnx.registry.user_code import is_library
 from tabonnx.trace.refusals import refuse, stop
 from tabonnx.trace.values import Data, Deferred, data_like, only_on
 

@@ -15,6 +15,7 @@ from tabonnx.frame import Frame
 from tabonnx.graph import Value
 from tabonnx.graph.checks import Check, collected
 from tabonnx.graph.values import Node, ancestry
+from tabonnx.registry import evidence
 from tabonnx.trace.refusals import location, refuse, refuse_batch
 
 MOST_GUARDS = 100
@@ -36,6 +37,7 @@ def any_row(rows: Value) -> bool:
     """Whether some row of the batch meets a condition, in the run that is under way."""
     if (settled := graph.known(rows)) is not None:
         return bool(settled)
+    evidence().note_decision(rows)
     run = _run.get()
     run.asked.setdefault(rows.key, (rows, location()))
     if len(run.asked) > MOST_GUARDS:

@@ -3,20 +3,12 @@
 from __future__ import annotations
 
 import copy
-import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum
 from types import CellType, CodeType, FunctionType, MethodType
 from typing import Any
 
-_LIBRARIES = {"numpy", "pandas", "scipy", "sklearn", "pyarrow", "tabonnx", *sys.stdlib_module_names}
-_LIBRARIES |= {"xgboost", "lightgbm", "catboost"}
-
-
-def is_library(module: str | None) -> bool:
-    """Whether a module's code is known from the table, and so is never traced into."""
-    return (module or "").partition(".")[0] in _LIBRARIES
+from tabonnx.registry.user_code import is_library, names_in
 
 
 class Copies:
@@ -55,7 +47,7 @@ class Copies:
         if id(source) not in self._made:
             self._keep(source, dict(source))
         names = self._made[id(source)][1]
-        for name in _names_in(code):
+        for name in names_in(code):
             if name in names and name != "__builtins__":
                 names[name] = self.of(names[name])
         closure = tuple(self._cell(cell) for cell in original.__closure__ or ())
@@ -74,10 +66,3 @@ class Copies:
     def _keep(self, original: Any, made: Any) -> Any:
         self._made[id(original)] = self._made[id(made)] = original, made
         return made
-
-
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            yield from _names_in(inner)

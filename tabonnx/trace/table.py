@@ -18,8 +18,10 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from tabonnx.errors import ConversionError
+from tabonnx.frame.numeric import truth
+from tabonnx.registry import evidence
 from tabonnx.trace.refusals import REWRITE, Raised, refuse, stop
-from tabonnx.trace.values import Cell, Data, Deferred, examples, only_on, traced_in
+from tabonnx.trace.values import Cell, Data, Deferred, columns_in, examples, only_on, traced_in
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -173,13 +175,26 @@ def perform(name: str, /, *args: Any, **kwargs: Any) -> Any:
     kept = next((t.kept for t in call.traced if isinstance(t, Data)), None)
     try:
         with only_on(kept):
-            return _first_result(call)
+            return _noting_decisions(call, _first_result(call))
     except ConversionError as error:
         if error.step:
             stop(error)
         refuse(f"in `{name}`, {error.reason}", "" if ". " in error.reason else REWRITE)
     except Exception as error:
         refuse(f"`{name}` is not supported like this ({type(error).__name__}: {error}).")
+
+
+def _noting_decisions(call: Call, result: Any) -> Any:
+    """A decision is where bools come of other values. Logic on them makes no new one."""
+    made = [c for c in columns_in(result) if getattr(c.dtype, "kind", "") == "b"]
+    if made:
+        given = columns_in(call.traced)
+        if any(getattr(column.dtype, "kind", "") != "b" for column in given):
+            old = {id(column.tensor) for column in given}
+            for column in made:
+                if id(column.tensor) not in old:
+                    evidence().note_decision(truth(column, gap=False))
+    return result
 
 
 def _first_result(call: Call) -> Any:

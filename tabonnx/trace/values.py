@@ -249,5 +249,16 @@ def traced_in(content: Any) -> list[Any]:
     return list(nested(Traced, content))
 
 
+def columns_in(content: Any) -> list[Column]:
+    """Those of the tables and cells in `content`."""
+    found: list[Column] = []
+    for traced in nested(Traced, content):
+        if isinstance(traced, Data):
+            found += traced.columns
+        elif isinstance(traced, Cell):
+            found.append(traced.column)
+    return found
+
+
 def examples(content: Any) -> Any:
     return nested_map(lambda traced: traced.example, Traced, content)

@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import onnx
 
+from tabonnx.metadata import Metadata
 from tabonnx.registry.walk import Walk
 from tabonnx.runtime.known_answers import answers, as_table
 from tabonnx.runtime.plan import Plan
@@ -19,7 +19,7 @@ _PLAIN_TEXT = ["one", "two words", "2001-02-03", "7"]
 _SECONDS_TO_2001 = 978_307_200
 
 
-def store_known_answers(proto: onnx.ModelProto, plan: Plan, walk: Walk) -> None:
+def with_known_answers(plan: Plan, walk: Walk) -> Metadata:
     """Some candidates break a rule of the model, so the first that do not are kept."""
     labels, edges = landmarks(walk.values())
     random = np.random.default_rng(0)
@@ -35,8 +35,7 @@ def store_known_answers(proto: onnx.ModelProto, plan: Plan, walk: Walk) -> None:
     table = as_table(plan.metadata, {name: tensor.tolist() for name, tensor in tensors.items()})
     kept = np.flatnonzero(plan.rejected(table) < 0)[:_KEPT]
     rows = {name: tensor[kept].tolist() for name, tensor in tensors.items()}
-    metadata = replace(plan.metadata, known_rows=rows, known_answers=answers(plan, rows))
-    metadata.write(proto)
+    return replace(plan.metadata, known_rows=rows, known_answers=answers(plan, rows))
 
 
 def _choices(field: Field, labels: np.ndarray | None, edges: np.ndarray | None) -> np.ndarray:

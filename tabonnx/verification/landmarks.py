@@ -12,7 +12,7 @@ from tabonnx.graph.checks import carried
 from tabonnx.graph.stacking import origin
 from tabonnx.graph.values import ancestry
 
-_COMPARISONS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
+COMPARISONS = ("Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
 _INVERSES = {"Add": np.subtract, "Sub": np.add, "Mul": np.divide, "Div": np.multiply}
 _FAR = 1e30  # beyond this, a threshold is a guard or a marker, not a fitted value
 
@@ -32,7 +32,7 @@ def _points(value: Value) -> Iterator[tuple[Value, np.ndarray, bool]]:
     node = value.node
     if node.op_type == "LabelEncoder" and "keys_tensor" in node.attributes:
         yield value.operand(0), node.attributes["keys_tensor"], False
-    elif node.op_type in _COMPARISONS:
+    elif node.op_type in COMPARISONS:
         for subject, other in (value.node.inputs, value.node.inputs[::-1]):
             if subject is None or other is None:
                 continue

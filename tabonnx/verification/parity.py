@@ -2,35 +2,50 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tabonnx.comparison import compare, tolerance_for
+from tabonnx.comparison import MOST_ROUNDING, Comparison, compare, tolerance_for
 from tabonnx.errors import InputError
 from tabonnx.frame.source import rows_of
+from tabonnx.metadata import Metadata
 from tabonnx.progress import advance
 from tabonnx.registry.originals import call_original
 from tabonnx.runtime.model import Model
 from tabonnx.runtime.tables import table_for
+from tabonnx.verification.rounding import rounding_of
 
 _MOST_REJECTIONS_CONFIRMED = 12
 _MOST_FAILED_CALLS = 60
+_MOST_ROWS_MEASURED_AT_ONCE = 250
+
+# For each row: its relative error, and whether that is more than it is allowed.
+ROW_ERRORS = np.dtype([("error", float), ("differs", bool)])
 
 
 class Parity:
     """Collects differences over any number of batches."""
 
     def __init__(
-        self, model: Model, original: Any, prepare: Callable[[Any], Any] = lambda rows: rows
+        self,
+        models: Sequence[Model],
+        original: Any,
+        prepare: Callable[[Any], Any] = lambda rows: rows,
+        tolerance: float | None = None,
     ) -> None:
-        self.model = model
+        """`models` are one file on several engines. `prepare` gives rows as the original gets them."""
+        self.models, self.model = models, models[0]
         self.original = original
         self.prepare = prepare
-        self.tolerance = tolerance_for(model.metadata.single_precision)
+        metadata = self.model.metadata
+        self.tolerances = {m: tolerance or _tolerances(metadata, m) for m in metadata.methods}
+        self.may_round = tolerance is None and _may_round(self.model)
         self.worst_error = 0.0
+        self.rounded_rows = 0  # beyond the tolerance, and within the original's own rounding
+        self.worst_rounding = 0.0
         self.problem: str | None = None
         self.batch: Any = None  # the rows on which `problem` was seen
         self.position = 0  # of the first row of `batch` that differs
@@ -38,23 +53,38 @@ class Parity:
         self._confirmed: set[int] = set()
         self._failed_calls = 0
 
+    def answers(self, rows: Any) -> dict[str, Any]:
+        return {method: self.model.call(method, rows) for method in self.model.methods}
+
+    def wanted(self, rows: Any) -> dict[str, Any]:
+        return {m: call_original(self.original, m, rows) for m in self.model.methods}
+
+    def differ_clearly(self, method: str, got: Any, want: Any) -> bool:
+        """Without measuring what rounding there may be."""
+        tolerance = MOST_ROUNDING if self.may_round else self.tolerances[method]
+        return bool(compare(got, want, tolerance).differs.any())
+
+    def rejected(self, data: Any) -> np.ndarray:
+        """For each row, the number of the first test that rejects it, or -1."""
+        return self.model.plan.rejected(table_for(self.model.metadata, data))
+
     def errors(self, data: Any, *, lenient: bool = False) -> np.ndarray:
-        """The relative error of each row. If `lenient`, the original is allowed to fail."""
-        tests = self.model.plan.rejected(table_for(self.model.metadata, data))
-        errors = np.zeros(len(tests))
+        """`ROW_ERRORS`. If `lenient`, the original is allowed to fail."""
+        tests = self.rejected(data)
+        errors = np.zeros(len(tests), ROW_ERRORS)
         errors[tests < 0] = self._answered(data, np.flatnonzero(tests < 0), lenient)
-        errors[np.isin(tests, self._wrong_tests(data, tests))] = np.inf
-        self.worst_error = max(self.worst_error, errors.max())
+        errors[np.isin(tests, self._wrong_tests(data, tests))] = np.inf, True
+        self.worst_error = max(self.worst_error, errors["error"].max())
         advance("steps")
         return errors
 
     def _answered(self, data: Any, positions: np.ndarray, lenient: bool) -> np.ndarray:
-        errors = np.zeros(len(positions))
+        errors = np.zeros(len(positions), ROW_ERRORS)
         if not len(positions):
             return errors
         batch = self.prepare(rows_of(data, positions))
         try:
-            wanted = {m: call_original(self.original, m, batch) for m in self.model.methods}
+            wanted = self.wanted(batch)
         except Exception as error:
             if lenient:
                 return errors
@@ -66,18 +96,42 @@ class Parity:
                 return np.concatenate([self._answered(data, half, False) for half in halves])
             failure = f"{type(error).__name__}: {str(error).splitlines()[0] if str(error) else ''}"
             self._note(batch, 0, f"the original raises {failure}, and the graph gives an answer")
-            return errors + np.inf
-        for method, want in wanted.items():
-            got = self.model.call(method, batch)
-            if lenient and getattr(got, "shape", None) != getattr(want, "shape", None):
-                continue
-            comparison = compare(got, want, self.tolerance)
-            errors = np.maximum(errors, comparison.errors)
-            if comparison.differs.any():
-                self._note(
-                    batch, int(comparison.differs.argmax()), f"in {method}, {comparison.first}"
-                )
+            errors[:] = np.inf, True
+            return errors
+        for model in self.models:
+            for method, want in wanted.items():
+                got = model.call(method, batch)
+                if lenient and getattr(got, "shape", None) != getattr(want, "shape", None):
+                    continue
+                comparison = self._compare(method, got, want, batch, model is self.model)
+                errors["error"] = np.maximum(errors["error"], comparison.errors)
+                errors["differs"] |= comparison.differs
+                if comparison.differs.any():
+                    engine = f" on the {model.settings['engine']} engine" * (
+                        model is not self.model
+                    )
+                    what = f"in {method}{engine}, {comparison.first}"
+                    self._note(batch, int(comparison.differs.argmax()), what)
         return errors
+
+    def _compare(self, method: str, got: Any, want: Any, batch: Any, counts: bool) -> Comparison:
+        strict = compare(got, want, self.tolerances[method])
+        close = np.flatnonzero(strict.differs & (strict.errors <= MOST_ROUNDING))
+        if not self.may_round or not len(close):
+            return strict
+        rounding = np.zeros((len(strict.errors), strict.width))
+        for part in np.array_split(close, len(close) // _MOST_ROWS_MEASURED_AT_ONCE + 1):
+            try:
+                rounding[part] = rounding_of(
+                    lambda rows: call_original(self.original, method, rows), rows_of(batch, part)
+                )
+            except Exception:  # the original fails beside these rows, so nothing is allowed
+                break
+        lenient = compare(got, want, self.tolerances[method], rounding)
+        rounded = strict.differs & ~lenient.differs
+        self.rounded_rows += int(rounded.sum()) * counts
+        self.worst_rounding = max(self.worst_rounding, strict.errors[rounded].max(initial=0))
+        return lenient
 
     def _is_refused(self, row: Any) -> bool:
         """A cell that its input cannot hold is refused before any test of the graph sees it."""
@@ -100,8 +154,7 @@ class Parity:
             self._confirmed.add(number)
             batch = self.prepare(rows_of(data, [row]))
             try:
-                for method in self.model.methods:
-                    call_original(self.original, method, batch)
+                self.wanted(batch)
             except Exception:
                 continue
             if self.problem is None:
@@ -117,8 +170,22 @@ class Parity:
 
     def _spell(self, batch: Any, position: int) -> str:
         table = table_for(self.model.metadata, rows_of(batch, [position]))
-        names = [name for name in table.names if name in self.model.schema] or table.names
-        cells = {name: table.cell(name, 0) for name in names}
-        shown = sorted(cells, key=lambda name: pd.isna(cells[name]) is not True)[:12]
-        listed = ", ".join(f"{name}={cells[name]!r:.40}" for name in names if name in shown)
+        gaps = [name for name in table.names if pd.isna(table.cell(name, 0)) is True]
+        read = [name for name in table.names if name in self.model.schema] or table.names
+        names = list(dict.fromkeys([*gaps, *read]))
+        shown = [name for name in table.names if name in names[:12]]
+        listed = ", ".join(f"{name}={table.cell(name, 0)!r:.40}" for name in shown)
         return f"({listed}{', ...' if len(shown) < len(names) else ''})"
+
+
+def _tolerances(metadata: Metadata, method: str) -> np.ndarray:
+    """One for all the columns of a method's result, or one for each."""
+    singles = metadata.single_columns.get(method, [metadata.single_precision])
+    return np.array([tolerance_for(single) for single in singles])
+
+
+def _may_round(model: Model) -> bool:
+    """Trees are not smooth, so what looks like rounding before them may be a wrong branch."""
+    metadata = model.metadata
+    in_float32 = metadata.single_precision or any(f.tensor == "float32" for f in metadata.inputs)
+    return in_float32 and all(node.op_type != "TreeEnsemble" for node in model.proto.graph.node)

@@ -16,13 +16,20 @@ from tabonnx.metadata import Step, steps_table
 class Report:
     """Whether a model gives the same answers as its original."""
 
-    tolerance: float
+    tolerances: dict[str, float]  # by method; the loosest, where its columns differ in this
     # The relative error of each row of the data, by position; infinite for another label.
     errors: pd.Series
     differences: pd.DataFrame  # the rows of the data that differ, with their error
+    differing_rows: list[int]  # their positions in the data
     probes: int = 0  # synthetic rows that were compared as well
     differing_probes: int = 0
     worst_error: float = 0.0  # probes included
+    # Rows beyond the tolerance that lie within the original's own float32 rounding, and the worst.
+    rounded_rows: int = 0
+    worst_rounding: float = 0.0
+    decisions: int = 0  # tests that the user's code makes on a row
+    decisions_seen_both_ways: int = 0
+    engines: tuple[str, ...] = ()
     problem: str | None = None  # the first difference, in words
     step: str | None = None  # the first step that diverges
     steps: list[Step] = field(default_factory=list)
@@ -37,9 +44,9 @@ class Report:
         return len(self.errors)
 
     @property
-    def differing_rows(self) -> list[int]:
-        """Positions in the data."""
-        return self.errors.index[self.errors > self.tolerance].tolist()
+    def tolerance(self) -> float:
+        """The loosest of any output."""
+        return max(self.tolerances.values())
 
     def plot(self, ax: Any = None) -> Any:
         """A histogram of the rows' errors, with matplotlib."""
@@ -47,7 +54,7 @@ class Report:
 
         ax = ax or pyplot.subplots(figsize=(7, 2.8), layout="constrained")[1]
         digits = np.log10(self.errors.clip(1e-17, 1))
-        differs = self.errors > self.tolerance
+        differs = self.errors.index.isin(self.differing_rows)
         groups = [digits[~differs], digits[differs]]
         ax.hist(
             groups, np.arange(-17.25, 0.5, 0.5), stacked=True, log=True, label=["same", "different"]
@@ -79,6 +86,21 @@ class Report:
         lines = verdict(
             compared, differing, self.problem, self.step, self.worst_error, self.tolerance
         )
+        if len(set(self.tolerances.values())) > 1:
+            each = ", ".join(
+                f"{value:.0e} in {method}" for method, value in self.tolerances.items()
+            )
+            lines.append(f"Allowed by output: {each}.")
+        if self.rounded_rows:
+            lines.append(
+                f"On {self.rounded_rows:,} rows more was allowed, up to {self.worst_rounding:.2g}: "
+                "the original's own float32 rounding, as measured beside each."
+            )
+        if self.decisions:
+            lines.append(
+                f"Decisions in the code that were seen both ways: "
+                f"{self.decisions_seen_both_ways:,} of {self.decisions:,}."
+            )
         if self.uses_tokenizer:
             lines.append("The file uses com.microsoft.Tokenizer, which only onnxruntime has.")
         return lines

@@ -1,0 +1,48 @@
+"""What a conversion learns about the user's code, for verification to put to the test."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from tabonnx.graph import Value, known
+
+
+@dataclass
+class Evidence:
+    code: list[Any] = field(default_factory=list)  # the user's functions, objects and arguments
+    decisions: dict[bytes, Value] = field(default_factory=dict)  # tests that the code makes on rows
+    asked: dict[str, None] = field(default_factory=dict)  # names that it looked for in vain
+    patterns: dict[str, None] = field(default_factory=dict)  # by which it picks columns
+    needs_unique_index: bool = False
+    sees_stored_zeros: bool = False  # a step tells them from the absent entries of a sparse matrix
+
+    def note_decision(self, test: Value) -> None:
+        while test.node.op_type == "Not":
+            test = test.operand(0)
+        if known(test) is None and test.node.op_type != "Input":
+            self.decisions.setdefault(test.key, test)
+
+    def note_absent(self, name: Any) -> None:
+        if type(name) is str:
+            self.asked[name] = None
+
+
+_evidence: ContextVar[Evidence] = ContextVar("evidence")
+
+
+def evidence() -> Evidence:
+    """That of the conversion under way."""
+    return _evidence.get()
+
+
+@contextmanager
+def gathering(found: Evidence) -> Iterator[None]:
+    token = _evidence.set(found)
+    try:
+        yield
+    finally:
+        _evidence.reset(token)

@@ -1,0 +1,86 @@
+"""The numbers, texts and times that the user's code holds. Its special cases hang on them."""
+
+from __future__ import annotations
+
+import datetime
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum
+from itertools import islice
+from re import Pattern
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tabonnx.registry.user_code import is_users_function, nested_code, parts_of
+
+_MOST_OF_A_KIND, _MOST_OF_A_CONTAINER, _MOST_OBJECTS = 150, 60, 5_000
+_LONGEST_TEXT, _LARGEST = 80, 1e18
+
+
+@dataclass(frozen=True)
+class Constants:
+    """Those nearest to the code come first."""
+
+    numbers: list[float]
+    texts: list[str]
+    times: list[pd.Timestamp | pd.Timedelta]
+
+
+def constants_in(roots: Iterable[Any]) -> Constants:
+    """From code, closures, defaults, globals and attributes, breadth first and within bounds."""
+    numbers: dict[float, None] = {}
+    texts: dict[str, None] = {}
+    times: dict[Any, None] = {}
+    pending, seen = deque(roots), {}
+    while pending and len(seen) < _MOST_OBJECTS:
+        value = pending.popleft()
+        if id(value) in seen or isinstance(value, bool) or value is pd.NaT:
+            continue
+        seen[id(value)] = value
+        if isinstance(value, str):
+            if len(value) <= _LONGEST_TEXT and value.isprintable():
+                texts[str.__str__(value)] = None
+        elif isinstance(value, datetime.date | np.datetime64):
+            times[_as_time(pd.Timestamp, value)] = None
+        elif isinstance(value, datetime.timedelta | np.timedelta64):
+            times[_as_time(pd.Timedelta, value)] = None
+        elif isinstance(value, int | float | np.integer | np.floating | Decimal):
+            if value == value and abs(value) < _LARGEST:
+                numbers[float(value)] = None
+        else:
+            pending.extend(_inside(value))
+    for text in list(texts)[:_MOST_OF_A_KIND]:
+        if text[:4].isdigit() and len(text) > 6:
+            times[_as_time(pd.Timestamp, text)] = None
+    usable = [time for time in times if time is not pd.NaT]
+    return Constants(*(list(found)[:_MOST_OF_A_KIND] for found in (numbers, texts, usable)))
+
+
+def _as_time(kind: Any, value: Any) -> Any:
+    """NaT for what is no time, or one that a column in nanoseconds cannot hold."""
+    try:
+        return kind(value).as_unit("ns")
+    except (ValueError, OverflowError, AttributeError):
+        return pd.NaT
+
+
+def _inside(value: Any) -> list[Any]:
+    if isinstance(value, Enum):
+        return [value.value]
+    if isinstance(value, Pattern):
+        return [value.pattern]
+    if isinstance(value, pd.Series | pd.DataFrame):
+        return [value.index, value.head(_MOST_OF_A_CONTAINER).to_numpy()]
+    if isinstance(value, np.ndarray | pd.Index):
+        return list(np.asarray(value[:_MOST_OF_A_CONTAINER] if value.ndim else value).flat[:200])
+    own: list[Any] = []
+    if is_users_function(value):
+        own = [c for code in nested_code(value.__code__) for c in code.co_consts]
+        own = [constant for constant in own if constant is not value.__doc__]
+    elif isinstance(value, dict):
+        own = list(islice(value, _MOST_OF_A_CONTAINER))
+    return own + [part for _, _, part in islice(parts_of(value), _MOST_OF_A_CONTAINER)]

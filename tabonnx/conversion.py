@@ -9,6 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 import onnx
+from onnxruntime import __version__ as ort_version
 
 from tabonnx.errors import ConversionError, ModelFileError
 from tabonnx.frame.export import export
@@ -39,7 +40,7 @@ ROUTES = (
     Route("onnxmltools", boosters.find_stock),
     Route("traced", find_traced),
 )
-_LIBRARIES = ("tabonnx", "numpy", "pandas", "scikit-learn", "onnx", "onnxruntime")
+_LIBRARIES = ("tabonnx", "numpy", "pandas", "scikit-learn", "onnx")
 
 
 @showing_progress("Converting and verifying", "steps")
@@ -75,7 +76,8 @@ def convert(
         walk.source,
         walk.checks + (overflow_checks(walk.values()) if target and target.int32 else []),
         steps=[visit.step for visit in walk.visits],
-        versions={name: version(name) for name in _LIBRARIES},
+        # Each build of onnxruntime is a distribution of another name.
+        versions={**{name: version(name) for name in _LIBRARIES}, "onnxruntime": ort_version},
         **_as_estimator(model, wanted),
     )
     try:

@@ -204,6 +204,8 @@ def as_time(label: Any, field: Field) -> pd.Timestamp | pd.Timedelta:
     """A constant as pandas reads it beside a column of times: by default, in the column's zone."""
     if field.kind == "timedelta":
         return pd.Timedelta(label)
+    if isinstance(label, str) and reads_clock(label):
+        raise ConversionError("it reads the clock. Pass the time in as a column.")
     time = pd.Timestamp(label)
     return time.tz_localize(field.zone) if time.tz is None else time
 

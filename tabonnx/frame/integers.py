@@ -95,8 +95,24 @@ def _bound(value: Value, depth: int = 12) -> float:
     return max(left, 1) * max(right, 1) if op_type == "Mul" else left + right
 
 
+def in_range(value: Value, dtype: np.dtype) -> Value:
+    """The result of arithmetic in `dtype`, rejecting the rows on which that would overflow.
+
+    The original wraps such a row or not according to the dtype that its batch happens to have.
+    """
+    limits = np.iinfo(dtype)
+    if dtype.itemsize == 8 or (limits.min and _bound(value) < limits.max):
+        return wrapped(value, dtype)
+    graph.reject(
+        (value < int(limits.min)) | ((value > int(limits.max)) & (value < np.inf)),
+        f"the result overflows {dtype}; cast the column to int64 before computing",
+        original_raises=False,
+    )
+    return value
+
+
 def wrapped(value: Value, dtype: np.dtype) -> Value:
-    """After overflowing as integers of `dtype` do. `value` is int64 or float64."""
+    """After a cast to `dtype`, which keeps the low bits. `value` is int64 or float64."""
     if dtype.itemsize == 8:
         if dtype.kind == "u":
             graph.reject(value < 0, "uint64 overflows here", original_raises=False)

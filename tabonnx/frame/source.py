@@ -24,6 +24,7 @@ from tabonnx.schema import (
     example_rows,
     field_of,
     field_of_dtype,
+    holds_decimals,
 )
 
 ARRAY_INPUT = "X"
@@ -35,6 +36,7 @@ class Source:
     def __init__(self, sample: Any, schema: Mapping[Any, Any] | None = None) -> None:
         self.fields: dict[str, Field] = {}
         self.dtypes: dict[str, Any] = {}
+        self.decimals: set[str] = set()  # the columns that hold them
         self.inputs: list[Value] = []
         self._fixed = {
             str(name): spec if isinstance(spec, Field) else field_of_dtype(str(name), spec)
@@ -80,6 +82,7 @@ class Source:
             return Column(field, cells.dtype)
         if field.dtype == BOOL and cells.dtype != BOOL and name not in self._fixed:
             field = replace(field, tensor="float64")  # a Bool tensor has no gap
+        self.decimals.update([name] if holds_decimals(cells) else [])
         boxed = cells.dtype == TEXT and field.kind != "text"
         value = self._input(field, cells.dtype)
         column = Column(value, dtype_of(field) if boxed else cells.dtype, boxed=boxed)
@@ -97,6 +100,7 @@ class Source:
             )
         except SchemaError as error:
             raise SchemaError(f"{error} An array has one type: pass a DataFrame.") from error
+        self.decimals.update(field.column_names if holds_decimals(pd.Series(cells)) else [])
         whole = self._input(field, dtype)
         boxed = dtype == TEXT and field.kind != "text"
         values = graph.columns_of(whole)

@@ -73,6 +73,16 @@ def behaves_as(cls: type, parent: type) -> bool:
     return not any(method in vars(base) for base in added for method in METHODS)
 
 
+def custom_base(cls: type) -> type | None:
+    """The nearest of `cls` and its parents for which the user has declared a converter."""
+    return next((base for base in cls.__mro__ if base in _custom), None)
+
+
+@functools.cache
+def converted_packages() -> tuple[str, ...]:
+    return tuple(entry.name for entry in _entry_points())
+
+
 def built_in_converters() -> dict[type, Converter]:
     """Those of the libraries met so far."""
     return dict(_built_in)

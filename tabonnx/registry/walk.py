@@ -19,8 +19,10 @@ from tabonnx.graph.checks import Check, collecting
 from tabonnx.metadata import Step, step_name
 from tabonnx.progress import advance
 from tabonnx.registry.converters import Convert, converters_for
-from tabonnx.registry.evidence import Evidence, gathering
+from tabonnx.registry.decimals import require_smooth_after
+from tabonnx.registry.findings import Evidence, gathering
 from tabonnx.registry.originals import call_original, is_list_of_arrays, kind_of
+from tabonnx.registry.overrides import has_replaced_scoring, require_no_overrides
 from tabonnx.registry.stand_ins import stand_in
 from tabonnx.runtime.model import Model
 
@@ -68,6 +70,16 @@ def converted_by(route: str) -> None:
     _walk.get().handed_on[_path.get()] = route
 
 
+def overwrite(X: Frame, changed: Frame) -> None:
+    """For a step that writes to its input: whichever step is given `X` next sees `changed`."""
+    _walk.get().overwritten[id(X.columns)] = X, changed
+
+
+def as_left(X: Frame) -> Frame:
+    """`X` with whatever the steps that were given it have written to it."""
+    return _walk.get().as_left(X)
+
+
 def example_of(X: Frame) -> Any:
     """The real data behind `X`, for a few rows of the sample."""
     source = _walk.get().source
@@ -99,26 +111,41 @@ class Walk:
         self.past_refusals = past_refusals
         self.handed_on: dict[str, str] = {}
         self.checks: list[Check] = []
-        self.evidence = Evidence()
+        self.evidence = Evidence(decimal_inputs=frozenset(source.decimals))
         self.visits: list[Visit] = []  # inner steps before the steps that hold them
         # The keys are ids, so the entries keep their objects alive.
         self._offers: dict[tuple[int, int, str], tuple[Any, Frame, Any]] = {}
         self._results: dict[tuple[int, int, str], Visit] = {}
+        self._handed: dict[tuple[int, int], tuple[Any, Frame, Frame]] = {}
+        self.overwritten: dict[int, tuple[Frame, Frame]] = {}  # by the id of a frame's columns
 
     def run(self, model: Any, methods: Sequence[str]) -> dict[str, Result]:
         token = _walk.set(self)
         try:
             with gathering(self.evidence):
-                return {method: apply(model, self.source.frame, method) for method in methods}
+                results = {method: apply(model, self.source.frame, method) for method in methods}
         finally:
             _walk.reset(token)
+        for visit in self.visits if self.evidence.decimals and not self.past_refusals else ():
+            try:
+                require_smooth_after(_values_of(visit.frames[1:]), self.evidence.decimals)
+            except ConversionError as error:
+                error.step = str(visit.step)
+                raise
+        return results
 
     def values(self) -> list[Value]:
         """Every column that a step was given or gave."""
-        tensors = (c.tensor for visit in self.visits for frame in visit.frames for c in frame)
-        return [tensor for tensor in tensors if isinstance(tensor, Value)]
+        return _values_of([frame for visit in self.visits for frame in visit.frames])
+
+    def as_left(self, X: Frame) -> Frame:
+        while id(X.columns) in self.overwritten:
+            X = self.overwritten[id(X.columns)][1]
+        return X
 
     def apply(self, model: Any, X: Frame, method: str, name: str) -> Result:
+        # A step that is asked for a second method gets what it got for the first.
+        X = self._handed.setdefault((id(model), id(X)), (model, X, self.as_left(X)))[2]
         key = id(model), id(X), method
         if key not in self._results:
             path = "/".join(part for part in (_path.get(), name) if part)
@@ -171,7 +198,10 @@ class Walk:
                 key = id(model), id(X), route
                 if key not in self._offers:
                     self._offers[key] = model, X, convert(model, given)
-                return route, _pick(self._offers[key][2], method, real)
+                result = _pick(self._offers[key][2], method, real)
+                if route not in ("traced", "registered"):
+                    self._require_no_overrides(model, method, given.example)
+                return route, result
             except Declined as error:
                 declined.append(error.reason)
                 del self.checks[n_checks:], self.visits[n_visits:]
@@ -187,9 +217,26 @@ class Walk:
         reasons = " ".join(declined) or NO_CONVERTER
         raise ConversionError(f"{reasons} You can declare one with @tabonnx.converter.")
 
+    def _require_no_overrides(self, model: Any, method: str, example: Any) -> None:
+        traced = [getattr(code, "__self__", code) for code in self.evidence.code]
+        converted = {*map(id, traced), *(id(visit.model) for visit in self.visits)}
+        require_no_overrides(
+            model,
+            getattr(model, method, model),
+            lambda: call_original(model, method, example),
+            None if _path.get() in self.handed_on else converted,
+        )
+
+
+def _values_of(frames: Sequence[Frame]) -> list[Value]:
+    return [c.tensor for frame in frames for c in frame if isinstance(c.tensor, Value)]
+
 
 def candidates(model: Any, routes: Sequence[Route]) -> Iterator[tuple[str, Convert]]:
     """The ways to convert a step, in the order in which they are tried."""
+    if has_replaced_scoring(model):
+        yield from ((r.name, c) for r in routes if r.name == "traced" and (c := r.find(model)))
+        return
     converters = converters_for(type(model))
     for ours in (False, True):
         for entry in converters:

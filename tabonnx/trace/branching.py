@@ -17,7 +17,7 @@ from tabonnx.graph import Value
 from tabonnx.graph.checks import Check, collecting
 from tabonnx.registry import evidence
 from tabonnx.trace.refusals import Raised, refuse, refuse_batch
-from tabonnx.trace.values import Cell, Data
+from tabonnx.trace.values import Cell, Data, Deferred
 
 MOST_PATHS = 256
 MOST_DECISIONS = 64  # on one path
@@ -27,13 +27,23 @@ _RAISES = object()
 @dataclass
 class _Path:
     planned: list[bool]
-    taken: list[tuple[Value, bool]] = field(default_factory=list)
+    taken: list[tuple[Value | Deferred, bool]] = field(default_factory=list)
     is_whole_function: bool = False
     looped_over: Data | None = None
+    # Loops that have not come to their end: a test whether each is over the rows, and its place.
+    unfinished: list[tuple[Callable[[], bool], str]] = field(default_factory=list)
 
     @property
     def rows(self) -> Value:
-        return reduce(and_, [c if side else ~c for c, side in self.taken], graph.full(True))
+        tests = [c if side else ~c for c, side in self.taken if isinstance(c, Value)]
+        return reduce(and_, tests, graph.full(True))
+
+    def decide(self, condition: Value | Deferred) -> bool:
+        depth = len(self.taken)
+        if depth >= MOST_DECISIONS:
+            condition.refuse() if isinstance(condition, Deferred) else _refuse_paths()
+        self.taken.append((condition, depth < len(self.planned) and self.planned[depth]))
+        return self.taken[-1][1]
 
 
 _path: ContextVar[_Path] = ContextVar("path")
@@ -48,13 +58,20 @@ def branch(condition: Value) -> bool:
     evidence().note_decision(condition)
     path = _path.get()
     for earlier, side in path.taken:
-        if earlier.key == condition.key:
+        if isinstance(earlier, Value) and earlier.key == condition.key:
             return side
-    depth = len(path.taken)
-    if depth >= MOST_DECISIONS:
-        _refuse_paths()
-    path.taken.append((condition, depth < len(path.planned) and path.planned[depth]))
-    return path.taken[-1][1]
+    return path.decide(condition)
+
+
+def either_way(unknown: Deferred) -> bool:
+    """A test that no row decides. It is refused unless both ways lead to the same result."""
+    return _path.get().decide(unknown)
+
+
+def note_unfinished(is_over_rows: Callable[[], bool], at: str) -> list[Any]:
+    """The list in which a loop stays until it ends."""
+    _path.get().unfinished.append((is_over_rows, at))
+    return _path.get().unfinished
 
 
 def start_loop(data: Data) -> None:
@@ -104,11 +121,16 @@ def raising(compute: Callable[[], Any], error: type[Exception] = ValueError) -> 
 
 
 def explore(
-    run: Callable[[], Any], merge: Callable[[Value, Any, Any], Any], *, whole: bool = False
+    run: Callable[[], Any],
+    merge: Callable[[Value, Any, Any], Any],
+    identity: Callable[[Any], Any],
+    *,
+    whole: bool = False,
 ) -> Any:
     """The results of `run` on every path, joined by `merge(condition, if_true, if_false)`.
 
-    Rows whose path raises are rejected. If every path does, the first error is raised.
+    Rows whose path raises are rejected. If every path does, the first error is raised. `identity`
+    is equal for two results that are the same.
     """
     failures: list[Exception] = []
     count = 0
@@ -122,6 +144,9 @@ def explore(
             if count > MOST_PATHS:
                 _refuse_paths()
             result = run()
+            for is_over_rows, at in path.unfinished:
+                if is_over_rows():
+                    refuse_batch("where the loop stops", at=at)
         except Exception as error:
             failures.append(error)
             graph.reject(path.rows, f"the function raises {type(error).__name__}")
@@ -130,10 +155,14 @@ def explore(
             _path.reset(token)
         for depth in reversed(range(len(planned), len(path.taken))):
             other = follow([*(side for _, side in path.taken[:depth]), True])
-            if _RAISES is result or _RAISES is other:
+            condition = path.taken[depth][0]
+            if isinstance(condition, Deferred):
+                if identity(result) != identity(other):
+                    condition.refuse()
+            elif _RAISES is result or _RAISES is other:
                 result = other if result is _RAISES else result
             else:
-                result = merge(path.taken[depth][0], other, result)
+                result = merge(condition, other, result)
         return result
 
     result = follow([])

@@ -17,15 +17,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabonnx.registry import evidence
 from tabonnx.registry.user_code import is_library
 from tabonnx.trace import estimators
-from tabonnx.trace.branching import settle
-from tabonnx.trace.clock import Now, reads_clock
-from tabonnx.trace.counting import counted
+from tabonnx.trace.branching import either_way, settle
+from tabonnx.trace.effects import call_plainly
 from tabonnx.trace.isolation import Copies
 from tabonnx.trace.refusals import Raised, is_traced
 from tabonnx.trace.rewriting import rewrite
+from tabonnx.trace.row_loops import counted, require_unread, watched
 from tabonnx.trace.standins import Method, StandIn, holds_stand_in, inward, outward, use
+from tabonnx.trace.state import is_carried, open_spans
 from tabonnx.trace.table import ACCESSORS, OPERATIONS, name_of
 from tabonnx.trace.values import Cell
 
@@ -68,19 +70,20 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if function is pd.DataFrame and not symbolic and _gives_no_rows(*args, **kwargs):
         return use("pandas.DataFrame", **kwargs)  # columns will be assigned to it
     if function is builtins.map:
-        return map(partial(call, args[0]), *args[1:])
+        rows = watched(zip(*args[1:]), args[0])
+        return (call(args[0], *items) for items in rows)
     if function is enumerate:
         return counted(enumerate(*args, **kwargs))
     if function is reduce:
         return reduce(partial(call, args[0]), *args[1:])
-    if reads_clock(function, args, kwargs):
-        return outward(Now("the clock"))
     if _has_users_constructor(function):
         made: Any = object.__new__(function)
         enter(function.__init__, made, *args, **kwargs)
         return made
-    if not symbolic:
-        return function(*args, **kwargs)
+    if function is not print and not _is_logging(function, getattr(function, "__self__", None)):
+        require_unread(*args)
+    if not symbolic or function is next:
+        return call_plainly(function, args, kwargs)
     return _call_library(function, args, kwargs)
 
 
@@ -105,6 +108,8 @@ def enter(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not is_traced(function.__code__) and (copies := _copies.get(None)):
         code = function.__code__
         function = copies.function(function, _traced_code(code, code.co_filename))
+        for span in open_spans():
+            span.watch_function(function)
     return function(*args, **kwargs)
 
 
@@ -170,22 +175,32 @@ def _attribute(owner: Any, name: str) -> Any:
 
 
 def _contains(item: Any, container: Any) -> bool:
+    require_unread(container)
+    if is_carried(container):
+        return either_way(container._traced)
     if holds_stand_in(item) and not issubclass(type(container), StandIn):
         return bool(use("constant.__contains__", container, item))
-    return item in container
+    if not (found := item in container):
+        evidence().note_absent(item)
+    return found
 
 
 def _subscript(container: Any, key: Any) -> Any:
+    require_unread(container)
     if holds_stand_in(key) and not issubclass(type(container), StandIn):
         return use("constant.__getitem__", container, key)
     return container[key]
 
 
 def _settled(value: Any) -> Any:
+    if is_carried(value):
+        return None if either_way(value._traced) else value
     return outward(settle(value._traced)) if _is_cell(value) else value
 
 
 def _identical(left: Any, right: Any) -> bool:
+    if unknown := [value for value in (left, right) if is_carried(value)]:
+        return either_way(unknown[0]._traced)
     left, right = _settled(left), _settled(right)
     for value, other in ((left, right), (right, left)):
         if type(value) is StandIn and type(other) is bool:  # as in `flag is True`
@@ -219,6 +234,8 @@ _HOOKS: dict[str, Any] = {
     "subscript": _subscript,
     "format": _format,
     "join": _join,
+    "iterate": watched,
+    "convert": lambda convert, value: call(convert, value) if _is_cell(value) else convert(value),
 }
 
 

@@ -8,9 +8,14 @@ from dataclasses import replace
 from typing import Any
 
 from tabonnx.errors import ConversionError
-from tabonnx.registry import METHODS, apply
+from tabonnx.registry import METHODS, apply, as_left
 from tabonnx.registry.converters import converters_for
 from tabonnx.registry.originals import call_original
+from tabonnx.registry.overrides import (
+    has_replaced_scoring,
+    replaced_on_instance,
+    require_no_overrides,
+)
 from tabonnx.registry.user_code import is_library
 from tabonnx.trace.refusals import refuse, stop
 from tabonnx.trace.values import Data, Deferred, data_like, only_on
@@ -30,7 +35,9 @@ def _is_librarys(function: Any) -> bool:
 def has_own_code(model: Any) -> bool:
     """Whether a scoring method of `model` is Python code from outside the core libraries."""
     methods = [getattr(model, name, None) for name in METHODS]
-    return any(not _is_librarys(undecorated(getattr(m, "__func__", m))) for m in methods if m)
+    return has_replaced_scoring(model) or any(
+        not _is_librarys(undecorated(getattr(m, "__func__", m))) for m in methods if m
+    )
 
 
 def has_converter(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
@@ -50,16 +57,22 @@ def convert(function: Any, args: tuple[Any, ...]) -> Any:
         given.refuse()
     if not isinstance(given, Data):
         refuse(f"{type(model).__name__}.{method} is given one row at a time.", "Give it the table.")
-    definer = _definer(model, method, function)
-    if definer is not type(model):
-        model = copy.copy(model)
-        model.__class__ = definer
+    definer, replaced = _definer(model, method, function), replaced_on_instance(model)
     try:
+        if definer is not type(model) or replaced:
+            plain = getattr(definer, method)
+            require_no_overrides(model, plain, lambda: plain(model, given.example.copy()), None)
+            model = copy.copy(model)
+            model.__class__ = definer
+            for name in replaced:
+                del vars(model)[name]
         with only_on(given.kept):
             frame = replace(given.to_frame(), example=given.example.copy())
             result = apply(model, frame, method, name=type(model).__name__.lower())
     except ConversionError as error:
         stop(error)
+    if (left := as_left(frame)) is not frame:
+        given.become(data_like(given.example, left, given))
     if isinstance(result, list):
         return [data_like(part.example, part, given) for part in result]
     return data_like(result.example, result, given)

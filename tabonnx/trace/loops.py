@@ -12,12 +12,22 @@ import numpy as np
 import pandas as pd
 
 from tabonnx.frame import Column, Frame
-from tabonnx.frame.choosing import as_column
+from tabonnx.frame.choosing import Fork, as_column
 from tabonnx.graph import Value
 from tabonnx.registry import example_of
 from tabonnx.trace.branching import looped_over
 from tabonnx.trace.refusals import refuse_batch
-from tabonnx.trace.values import Cell, Data, Traced, data_like, objects, traced_in
+from tabonnx.trace.values import (
+    Cell,
+    Data,
+    Deferred,
+    Position,
+    Traced,
+    data_like,
+    objects,
+    traced_in,
+)
+from tabonnx.trace.views import pandas_makes_views
 
 PASSES = 2
 
@@ -29,6 +39,14 @@ class Row(Traced):
 
     def __init__(self, labels: Any, items: Any) -> None:
         self.labels, self.items = list(labels), list(items)
+        # Where it is a view: the table, the row's position if known, and the column of each item.
+        self.base: tuple[Data, Position | None, list[int]] | None = None
+
+    def viewing(self, data: Data, position: Position | None = None) -> Any:
+        """A row of a frame is a view only in older pandas, and only if it has one dtype."""
+        if not data.is_frame or (pandas_makes_views() and data.example.dtypes.nunique() == 1):
+            self.base = data, position, list(range(len(self.items)))
+        return self
 
     @property
     def example(self) -> Any:
@@ -80,6 +98,8 @@ def row_of(data: Data) -> Row:
     if dtype.kind not in "fiub" or not all(isinstance(d, np.dtype) for d in data.example.dtypes):
         return Row(data.example.columns, cells_of(data))
     cells = [Cell(column.held_as(dtype), style="numpy") for column in data.columns]
+    for cell in cells if dtype.kind in "iu" else ():
+        cell.peers = data.columns
     return Row(data.example.columns, cells)
 
 
@@ -94,19 +114,24 @@ def is_one_per_pass(items: Any) -> bool:
     """Whether a list may be what a loop over the rows has collected."""
     if not isinstance(items, list) or len(items) != PASSES:
         return False
-    return _identity(items[0]) == _identity(items[1])
+    return identity_of(items[0]) == identity_of(items[1])
 
 
-def _identity(item: Any) -> Any:
-    if isinstance(item, Cell):
-        tensor = item.column.tensor  # or the error of a column that cannot be read
+def identity_of(item: Any) -> Any:
+    """Equal for two results that are the same on every row."""
+    if isinstance(item, Fork):
+        return item.rows.key, identity_of([item.if_true, item.if_false])
+    if isinstance(item, Frame):
+        return item.names, identity_of(list(item))
+    if isinstance(item, Cell | Column):
+        tensor = column_of(item).tensor  # or the error of a column that cannot be read
         return tensor.key if isinstance(tensor, Value) else id(tensor)
     if isinstance(item, Row):
-        return item.labels, _identity(item.items)
+        return item.labels, identity_of(item.items)
     if isinstance(item, dict):
-        return list(item), _identity(list(item.values()))
+        return list(item), identity_of(list(item.values()))
     if isinstance(item, list | tuple):
-        return [_identity(part) for part in item]
+        return [identity_of(part) for part in item]
     return object() if isinstance(item, Traced) else repr(item)
 
 
@@ -117,6 +142,9 @@ def gathered(content: Any) -> Any:
         return content
     if any(isinstance(t, Data) for t in traced_in(content)):
         return content
+    for traced in traced_in(content):
+        if isinstance(traced, Deferred):
+            traced.refuse()
     if not is_one_per_pass(content):
         refuse_batch("what the loop collects")
     item = content[0]

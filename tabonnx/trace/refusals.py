@@ -76,12 +76,17 @@ def is_traced(code: CodeType) -> bool:
     return bool(code.co_consts) and code.co_consts[-1] is TRACED_CODE
 
 
-def traced_frame() -> FrameType | None:
-    """The innermost frame of traced code."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None and not is_traced(frame.f_code):
+def traced_frames() -> Iterator[FrameType]:
+    """The frames of traced code, the innermost first."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if is_traced(frame.f_code):
+            yield frame
         frame = frame.f_back
-    return frame
+
+
+def traced_frame() -> FrameType | None:
+    return next(traced_frames(), None)
 
 
 def location() -> str:

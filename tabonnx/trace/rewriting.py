@@ -1,4 +1,4 @@
-"""Copies of code objects whose calls, attributes, `in`, `is`, subscripts and f-strings are seen.
+"""Copies of code objects whose calls, attributes, `in`, `is`, loops and f-strings are seen.
 
 Python lets a stand-in overload arithmetic, but not `pd.cut(x, ...)`, `table.get(x)` or
 `x is None`. The copy hands those to hooks. It is made from bytecode, so it needs no source file.
@@ -34,7 +34,7 @@ class Hook:
 
 
 def rewrite(code: CodeType, hooks: Mapping[str, Callable[..., Any]]) -> CodeType:
-    """`hooks` has callee, attribute, contains, identical, maybe_none, subscript, format, join."""
+    """`hooks` has a function for each name that `_replacement` asks for, and a callee."""
     program = Bytecode.from_code(code)
     items = list(program)
     program.clear()
@@ -95,6 +95,10 @@ def _replacement(item: Instr, hooks: Mapping[str, Callable[..., Any]]) -> Iterat
     elif name in ("FORMAT_SIMPLE", "FORMAT_WITH_SPEC"):
         count = 1 if name == "FORMAT_SIMPLE" else 2
         yield from _taking(count, lambda *parts: hooks["format"](None, *parts))
+    elif name == "CONVERT_VALUE":
+        yield from _through(lambda value: hooks["convert"](_CONVERSIONS[arg], value))
+    elif name == "GET_ITER":
+        yield from [*_through(hooks["iterate"]), (name,)]
     elif name == "BUILD_STRING":
         yield from _taking(arg, hooks["join"])
 

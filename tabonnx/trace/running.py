@@ -4,22 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tabonnx.errors import ConversionError, SchemaError
 from tabonnx.frame import Column, Frame, Result
 from tabonnx.frame.choosing import where
 from tabonnx.graph import Value
-from tabonnx.registry import example_of, quietly
+from tabonnx.graph.checks import collected
+from tabonnx.registry import example_of, overwrite, quietly
 from tabonnx.trace.branching import explore
 from tabonnx.trace.calls import call, enter, isolated, users_code
 from tabonnx.trace.guards import with_guards
-from tabonnx.trace.loops import gathered
+from tabonnx.trace.loops import gathered, identity_of
 from tabonnx.trace.refusals import place, refusals_as_errors, refuse, refuse_batch, refuse_raising
 from tabonnx.trace.standins import inward, outward
-from tabonnx.trace.values import Data, Deferred, data_like
+from tabonnx.trace.state import Memory, one_call, remembering
+from tabonnx.trace.values import Data, Deferred, data_like, keeping_track
 
 
 def run(
@@ -29,24 +33,53 @@ def run(
 
     def once() -> list[Frame]:
         nonlocal several
-        with isolated() as copies:
+        with isolated() as copies, keeping_track():
             own = copies.of(function)
-            given = outward(data_like(example.copy(), X))
+            data = data_like(example.copy(), X)
+            given, start_columns = outward(data), data.columns
+            others, named = copies.of(list(args)), copies.of(kwargs)
             # Straight into its code: a converter may be tracing the very method that it converts.
             start, target = (enter, body) if (body := users_code(own)) else (call, own)
-            result = inward(start(target, given, *copies.of(list(args)), **copies.of(kwargs)))
+            with one_call([own, others, named]):
+                result = inward(start(target, given, *others, **named))
             result = gathered(result)
         several = isinstance(result, list)
-        return [_as_frame(part, function) for part in (result if several else [result])]
+        frames = [_as_frame(part, function) for part in (result if several else [result])]
+        return [*frames, _left(X, start_columns, data)]
 
-    with refusals_as_errors(), quietly():
+    with refusals_as_errors(), quietly(), remembering() as memory:
         if X.container == "polars":
             refuse("it is given a Polars frame.", "Only pandas and NumPy code is traced.")
+        paths = partial(explore, once, _merged, identity_of, whole=True)
+        *frames, left = _until_no_news(memory, paths)
+    if identity_of(left) != identity_of(X):
+        overwrite(X, left)
+    return frames if several else frames[0]
+
+
+def _until_no_news(memory: Memory, trace: Callable[[], list[Frame]]) -> list[Frame]:
+    """A run that finds state has not yet kept it from being read, so its result does not count."""
+    checks = collected()
+    start = len(checks)
+    while True:
+        memory.has_news = False
         try:
-            frames = with_guards(lambda: explore(once, _merged, whole=True))
+            frames = with_guards(trace)
         except Exception as error:
             refuse_raising(error)
-    return frames if several else frames[0]
+        if not memory.has_news:
+            return frames
+        del checks[start:]
+
+
+def _left(X: Frame, before: list[Column], data: Data) -> Frame:
+    """The columns of `X` after the code has written to them."""
+    after: Any = data.columns
+    if data.is_frame and list(data.example.columns) != X.names:
+        by_label = dict(zip(data.example.columns, after))
+        after = [by_label.get(name, old) for name, old in zip(X.names or (), before)]
+    columns = [own if new is old else new for own, old, new in zip(X, before, after)]
+    return replace(X, columns=columns, example=None)
 
 
 def _marked(example: Any) -> Any:
@@ -67,8 +100,12 @@ def _merged(rows: Value, if_true: list[Frame], if_false: list[Frame]) -> list[Fr
 
 
 def _either(rows: Value, on: Column, off: Column) -> Column:
-    same = on.tensor is off.tensor or on.value.key == off.value.key
-    return off if same else where(rows, on, off)
+    if identity_of(on) == identity_of(off):
+        return off
+    try:
+        return where(rows, on, off)
+    except ConversionError as error:  # it is fine as long as nothing reads it
+        return Column(SchemaError(error.reason), off.dtype)
 
 
 def _as_frame(result: Any, function: Any) -> Frame:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from tabonnx.registry import evidence
 from tabonnx.trace.branching import settle
 from tabonnx.trace.refusals import Raised, refuse, refuse_batch
 from tabonnx.trace.table import ACCESSORS, ATTRIBUTES, OPERATIONS, name_of, perform
@@ -19,6 +20,7 @@ from tabonnx.trace.values import (
     holds,
     nested_map,
 )
+from tabonnx.trace.views import writing_to
 
 ARITHMETIC = "add sub mul truediv floordiv mod pow matmul and_ or_ xor lshift rshift".split()  # noqa: SIM905
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
@@ -85,6 +87,7 @@ class StandIn:
         if (own := traced.attribute(name)) is not NotImplemented:
             return outward(own)
         if traced.example is not None and not hasattr(traced.example, name):
+            evidence().note_absent(name)
             raise AttributeError(f"{self.__class__.__name__!r} object has no attribute {name!r}")
         if path in ACCESSORS:
             return outward(Accessor(traced, name))
@@ -177,12 +180,16 @@ def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
 def _in_place(name: str) -> Callable[..., Any]:
     def method(self: StandIn, other: Any) -> Any:
         result = use(name, self, other)
+        if self._traced.prefix == "row":
+            self[:] = result
+            return self
         if not isinstance(self._traced, Data):
             return result
         if isinstance(result._traced, Deferred):
             result._traced.refuse()
         if self._traced.is_pandas:
-            self._traced.become(result._traced)
+            with writing_to(self._traced):
+                self._traced.become(result._traced)
         else:
             self[...] = result
         return self

@@ -11,17 +11,18 @@ from __future__ import annotations
 import inspect
 import pkgutil
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from tabonnx.errors import ConversionError
-from tabonnx.frame.numeric import truth
 from tabonnx.registry import evidence
+from tabonnx.trace.aftermath import after_operation
 from tabonnx.trace.refusals import REWRITE, Raised, refuse, stop
 from tabonnx.trace.values import Cell, Data, Deferred, columns_in, examples, only_on, traced_in
+from tabonnx.trace.views import writing_to
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -83,6 +84,8 @@ class Call:
             member = attrgetter(path)(args[0])
             return member if self.name in ATTRIBUTES else member(*args[1:], **kwargs)
         except Exception as error:
+            if isinstance(error, KeyError):
+                evidence().note_absent(args[1:])
             on_cells = any(isinstance(t, Cell) for t in self.traced)
             if on_cells or isinstance(error, _ERRORS_OF_SHAPE):
                 raise Raised(error) from None
@@ -170,12 +173,19 @@ def perform(name: str, /, *args: Any, **kwargs: Any) -> Any:
     """Run an operation of the table on `Traced` objects and constants."""
     if "inplace" in kwargs and isinstance(args[0], Data) and kwargs.pop("inplace"):
         result = perform(name, *args, **kwargs)
-        return result.refuse() if isinstance(result, Deferred) else args[0].become(result)
+        if isinstance(result, Deferred):
+            result.refuse()
+        with writing_to(args[0]):
+            return args[0].become(result)
     call = Call(name, args, kwargs)
     kept = next((t.kept for t in call.traced if isinstance(t, Data)), None)
     try:
         with only_on(kept):
-            return _noting_decisions(call, _first_result(call))
+            given = columns_in(call.traced)
+            with writing_to(call.traced[0]) if _writes_in_place(call) else nullcontext():
+                result = _first_result(call)
+            after_operation(call.traced, given, result)
+            return result
     except ConversionError as error:
         if error.step:
             stop(error)
@@ -184,17 +194,11 @@ def perform(name: str, /, *args: Any, **kwargs: Any) -> Any:
         refuse(f"`{name}` is not supported like this ({type(error).__name__}: {error}).")
 
 
-def _noting_decisions(call: Call, result: Any) -> Any:
-    """A decision is where bools come of other values. Logic on them makes no new one."""
-    made = [c for c in columns_in(result) if getattr(c.dtype, "kind", "") == "b"]
-    if made:
-        given = columns_in(call.traced)
-        if any(getattr(column.dtype, "kind", "") != "b" for column in given):
-            old = {id(column.tensor) for column in given}
-            for column in made:
-                if id(column.tensor) not in old:
-                    evidence().note_decision(truth(column, gap=False))
-    return result
+def _writes_in_place(call: Call) -> bool:
+    """A column that is assigned whole takes the place of the old one, which stays as it was."""
+    if call.method != "__setitem__" or not isinstance(call.args[0], Data):
+        return False
+    return call.name != "DataFrame.__setitem__" or bool(traced_in(call.args[1]))
 
 
 def _first_result(call: Call) -> Any:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NoReturn
+from weakref import WeakSet
 
 import numpy as np
 import pandas as pd
@@ -61,6 +63,8 @@ class Data(Traced):
         self, cells: np.ndarray, example: Any, axis: int = 0, kept: Filter | None = None
     ) -> None:
         self.cells, self.example, self.axis, self.kept = cells, example, axis, kept
+        self.base: Data | None = None  # of a column or an array that is taken from it whole
+        _alive.get(WeakSet()).add(self)
 
     @property
     def prefix(self) -> str:  # type: ignore[override]
@@ -99,13 +103,32 @@ class Data(Traced):
     def labelled(self, label: Any) -> Data:
         cells = self.cells[0, self.example.columns.get_indexer_for([label])]
         example = self.example[label]
-        return Data(cells if example.ndim == 1 else cells[None], example, 0, self.kept)
+        column = Data(cells if example.ndim == 1 else cells[None], example, 0, self.kept)
+        column.base = self if example.ndim == 1 else None
+        return column
 
     def to_frame(self) -> Frame:
         if self.axis != 0 or self.cells.ndim > 2:
             refuse("the rows must lie along the first of one or two axes here.")
         container, names, _ = describe(self.example)
         return Frame(self.columns, names, container, self.example)
+
+
+_alive: ContextVar[WeakSet[Data]] = ContextVar("alive")
+
+
+@contextmanager
+def keeping_track() -> Iterator[None]:
+    """Of the tables that are made in the block, which `alive` then lists."""
+    token = _alive.set(WeakSet())
+    try:
+        yield
+    finally:
+        _alive.reset(token)
+
+
+def alive() -> list[Data]:
+    return list(_alive.get())
 
 
 class Cell(Traced):
@@ -116,6 +139,7 @@ class Cell(Traced):
     """
 
     prefix = "cell"
+    peers: Sequence[Column] = ()  # the columns with which it shares its dtype, in a row
 
     def __init__(self, column: Column, gap: Any = np.nan, style: str = "python") -> None:
         self.column, self.gap, self.style = column, gap, style
@@ -167,6 +191,14 @@ class Deferred(Traced):
         made = self._alike()
         made.at, made.remedy = self.at, self.remedy
         return made
+
+
+class Position(Deferred):
+    """The number or the label of the row that a loop is at."""
+
+    def __init__(self, extent: Extent, written: set[bytes], repeats: bool) -> None:
+        super().__init__("the position of a row")
+        self.extent, self.written, self.repeats = extent, written, repeats
 
 
 def data_like(real: Any, columns: Iterable[Column | Value], *operands: Any, axis: int = 0) -> Data:

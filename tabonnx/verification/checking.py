@@ -22,7 +22,7 @@ from tabonnx.verification.conditions import find_conditions
 from tabonnx.verification.diagnosis import first_changed_step, first_wrong_step
 from tabonnx.verification.landmarks import landmarks
 from tabonnx.verification.parity import Parity
-from tabonnx.verification.probes import Probe, Prober, without_unused_labels
+from tabonnx.verification.probes import Probe, Prober, by_itself, without_unused_labels
 from tabonnx.verification.report import Report
 from tabonnx.verification.sample_dtypes import in_sample_dtypes
 
@@ -96,7 +96,7 @@ class _Trial:
             errors = parity.errors(self.sample)
             from_graph = self.prober.probes(*landmarks(self.walk.values()))
             # The graph works row by row, so an original that does not differs on a row by itself.
-            alone = [Probe(self.prober.by_itself(self.sample, row)) for row in (0, -1)]
+            alone = [Probe(by_itself(self.sample, row)) for row in (0, -1)]
             for probe in self.code.probes([*from_graph, *alone]):
                 if parity.problem and self.is_strict:
                     break

@@ -14,7 +14,15 @@ from tabonnx.registry.walk import Walk
 from tabonnx.schema import INT64
 from tabonnx.verification.constants import constants_in
 from tabonnx.verification.decisions import Decisions
-from tabonnx.verification.probes import Edits, Probe, Prober, as_frame, stacked, with_neighbours
+from tabonnx.verification.probes import (
+    Edits,
+    Probe,
+    Prober,
+    as_frame,
+    by_itself,
+    stacked,
+    with_neighbours,
+)
 
 _MIXED_ROWS = 400
 _KEPT_OF_A_BATCH, _MOST_LEADERS, _FOLLOWERS = 40, 8, 6
@@ -131,7 +139,7 @@ class CodeProber:
         followers = list(range(min(_FOLLOWERS, count)))
         for row in self.prober.some(self._leaders, _MOST_LEADERS):
             yield Probe(rows_of(self.met, [row, *followers]), lenient=True)
-            yield Probe(self.prober.by_itself(self.met, row), lenient=True)
+            yield Probe(by_itself(self.met, row), lenient=True)
 
 
 def _is_naive(time: pd.Timestamp | pd.Timedelta) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tabonnx.metadata import Conditions
-from tabonnx.registry.evidence import Evidence
+from tabonnx.registry.findings import Evidence
 from tabonnx.verification.constants import Constants
 from tabonnx.verification.parity import Parity
 

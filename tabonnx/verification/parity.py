@@ -36,7 +36,7 @@ class Parity:
         prepare: Callable[[Any], Any] = lambda rows: rows,
         tolerance: float | None = None,
     ) -> None:
-        """`models` are one file on several engines. `prepare` gives rows as the original gets them."""
+        """`models` are one file on several engines. `prepare` readies rows for both sides."""
         self.models, self.model = models, models[0]
         self.original = original
         self.prepare = prepare
@@ -72,6 +72,8 @@ class Parity:
         """`ROW_ERRORS`. If `lenient`, the original is allowed to fail."""
         tests = self.rejected(data)
         errors = np.zeros(len(tests), ROW_ERRORS)
+        if lenient and (tests >= 0).any():  # the row that makes the batch what it is fails it
+            return errors
         errors[tests < 0] = self._answered(data, np.flatnonzero(tests < 0), lenient)
         errors[np.isin(tests, self._wrong_tests(data, tests))] = np.inf, True
         self.worst_error = max(self.worst_error, errors["error"].max())

@@ -80,10 +80,6 @@ class Prober:
         if any(field.tensor == "float32" for _, field in self.columns.values()):
             yield self._nudged()
 
-    def by_itself(self, data: Any, row: int) -> Any:
-        """Twice over, since some originals, such as SparsePCA, drop an axis from a batch of one."""
-        return rows_of(data, [row, row])
-
     def _nudged(self) -> Probe:
         """Rows just beside the sample's, where a narrow fit magnifies a last digit the most."""
         rows, edits = np.arange(min(_NUDGED_ROWS, self.budget)), Edits()
@@ -197,6 +193,11 @@ class Prober:
         return array.reshape(len(base), *self.sample.shape[1:])
 
 
+def by_itself(data: Any, row: int) -> Any:
+    """Twice over, since some originals, such as SparsePCA, drop an axis from a batch of one."""
+    return rows_of(data, [row, row])
+
+
 def as_frame(data: Any) -> pd.DataFrame:
     dense = data.toarray() if hasattr(data, "toarray") else data
     return pd.DataFrame(dense, dtype=TEXT if getattr(dense, "dtype", FLOAT64) == TEXT else None)
@@ -241,6 +242,7 @@ def _with_cells(column: pd.Series, rows: np.ndarray, cells: list[Any], gap: Any)
     if isinstance(column.dtype, pd.CategoricalDtype):
         known = set(column.cat.categories)
         new = [c for c in dict.fromkeys(cells) if c is not None and c not in known]
+        # XGBoost takes integer labels only in the width that they had in fitting.
         column = column.cat.add_categories(pd.Index(new, dtype=column.cat.categories.dtype))
     objects = column.to_numpy(object, copy=True)
     for row, cell in zip(rows, cells):

@@ -1,7 +1,7 @@
 """Measuring what the original's own float32 arithmetic does to its answer for a row.
 
 The original is run on rows that lie close together on a line. A smooth function is straight there,
-so what its answers show of a curve is rounding. An edge that the line crosses spoils only two steps.
+so any curve in its answers is rounding. An edge that the line crosses spoils only two steps.
 """
 
 from __future__ import annotations

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils._set_output import _get_output_config
 
 from tabonnx import Column, Frame, apply, converter, graph
+from tabonnx.registry import as_left
 from tabonnx_converters.sklearn.members import delegated
 
 
@@ -54,7 +56,14 @@ def _has_na(column: Column) -> bool:
 @converter(FeatureUnion)
 def feature_union(model: FeatureUnion, X: Frame) -> Frame:
     members = [(name, step) for name, step in model.transformer_list if step != "drop"]
-    return Frame.concat([_weighted(model, name, step, X) for name, step in members])
+    if model.n_jobs not in (None, 1):  # each process has its own copy to write to
+        copies = [replace(X, columns=list(X)) for _ in members]
+        return Frame.concat(
+            [_weighted(model, *member, own) for member, own in zip(members, copies)]
+        )
+    parts = [_weighted(model, name, step, as_left(X)) for name, step in members]
+    # What is passed through is the input itself, with all that the other members write to it.
+    return Frame.concat([as_left(part) for part in parts])
 
 
 def _weighted(model: Any, name: str, step: Any, X: Frame) -> Frame:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from tabonnx import graph
 from tabonnx.errors import ConversionError
-from tabonnx.frame.column import Column, as_time, reads_clock
+from tabonnx.frame.column import Column, as_time
 from tabonnx.frame.dates.offsets import shifted
 from tabonnx.frame.dates.times import PER_SECOND, Times, whole_numbers
 from tabonnx.frame.dates.zones import localize, wall_clock
@@ -97,7 +97,9 @@ def rounded(column: Column, how: str, freq: Any, **choices: Any) -> Column:
         return column
     excess = modulo(wall.ticks, step)
     down = wall.ticks - excess
-    if how == "round":  # a half goes to the even multiple
+    if how == "round" and isinstance(column.dtype, pd.ArrowDtype):
+        up = excess * 2 >= step
+    elif how == "round":  # a half goes to the even multiple
         up = excess * 2 + modulo(floor_divide(wall.ticks, step), 2) > step
     else:
         up = excess > 0 if how == "ceil" else graph.full(False)
@@ -116,11 +118,7 @@ def aligned(left: Any, right: Any) -> tuple[Times, Times]:
 
 
 def _read_like(operand: Any, other: Any) -> Any:
-    if not isinstance(operand, str):
-        return operand
-    if reads_clock(operand):
-        raise ConversionError("it reads the clock. Pass the time in as a column.")
-    return as_time(operand, other.field)
+    return as_time(operand, other.field) if isinstance(operand, str) else operand
 
 
 def _with_divisor(left: Any, right: Any) -> tuple[Times, Value]:

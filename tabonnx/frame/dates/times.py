@@ -17,6 +17,7 @@ from tabonnx.schema import FLOAT64, INT64, MISSING_INTEGER, Field, zone_name
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 SECONDS_IN_A_DAY = 86_400
+_SECONDS_TO_2038 = 2_145_916_800
 _LARGEST = 9.2e18  # a little under the largest int64, to leave room for rounding
 
 
@@ -38,6 +39,12 @@ class Times:
             if field.unit is None:
                 raise ConversionError(f"it needs dates, and {content.describe()} has none.")
             gaps = content.is_missing()
+            if isinstance(content.dtype, pd.ArrowDtype) and field.zone not in (None, "UTC"):
+                graph.reject(
+                    content.value >= _SECONDS_TO_2038 * PER_SECOND[field.unit],
+                    "Arrow may know no summer time after 2037",
+                    original_raises=False,
+                )
             return cls(
                 graph.where(gaps, 0, content.value), gaps, field.kind, field.unit, field.zone
             )

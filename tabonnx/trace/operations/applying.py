@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,23 @@ from tabonnx.frame.choosing import Fork, resolve
 from tabonnx.frame.numeric import is_number
 from tabonnx.trace.branching import branch, explore
 from tabonnx.trace.calls import call_back
-from tabonnx.trace.columnwise import on_columns
-from tabonnx.trace.loops import ArrayRow, Row, cells_of, row_of
+from tabonnx.trace.columnwise import kind_of, on_columns
+from tabonnx.trace.loops import ArrayRow, Row, cells_of, identity_of, row_of
 from tabonnx.trace.refusals import Raised, refuse, refuse_batch, refuse_raising
+from tabonnx.trace.state import one_row
 from tabonnx.trace.table import ACROSS, Call, operation, perform
 from tabonnx.trace.values import Cell, Data, Deferred, Traced, data_like, require_aligned, traced_in
 
 _BEFORE_PANDAS_3 = pd.__version__.startswith("2.")
 
 
-def _each_row(run: Callable[[], Any], labels: Any = None) -> list[Column]:
+def _each_row(run: Callable[[], Any], call: Call, labels: Any = None) -> list[Column]:
     """The columns of what `run` gives for one symbolic row, whichever branches it takes."""
 
     def parts() -> list[Any]:
         try:
-            result = run()
+            with one_row([call.args, call.kwargs]):
+                result = run()
         except Raised as raised:
             raise raised.error from None
         if isinstance(result, ArrayRow):
@@ -49,7 +52,7 @@ def _each_row(run: Callable[[], Any], labels: Any = None) -> list[Column]:
         return [Fork(rows, *pair) for pair in zip(if_true, if_false, strict=True)]
 
     try:
-        trees = explore(parts, merge)
+        trees = explore(parts, merge, identity_of)
     except Exception as error:
         refuse_raising(error)
     return [resolve(tree) for tree in trees]
@@ -72,7 +75,7 @@ def map_function(data: Data, func: Any, na_action: Any = None, *, call: Call, **
             return np.nan
         return call_back(func, cell, **kwargs)
 
-    columns = [c for cell in cells_of(data) for c in _each_row(lambda cell=cell: on(cell))]  # type: ignore[misc]
+    columns = [c for cell in cells_of(data) for c in _each_row(partial(on, cell), call)]
     return data_like(call.real, columns, data)
 
 
@@ -92,7 +95,7 @@ def apply_to_series(data: Data, func: Any, args: Any = (), *, call: Call, **kwar
             return np.nan
         return call_back(func, cell, *args, **kwargs)
 
-    return data_like(call.real, _each_row(on_cell, getattr(call.real, "columns", None)), data)
+    return data_like(call.real, _each_row(on_cell, call, getattr(call.real, "columns", None)), data)
 
 
 def _takes_whole_column(func: Any, data: Data, kwargs: dict[str, Any]) -> bool:
@@ -124,7 +127,9 @@ def apply_to_frame(
     if axis in ACROSS:
         labels = getattr(call.real, "columns", None)
         row = ArrayRow.of(row_of(data).items) if raw else row_of(data)
-        columns = _each_row(lambda: call_back(func, row.copy(), *args, **kwargs), labels)
+        columns = _each_row(
+            lambda: call_back(func, row.copy().viewing(data), *args, **kwargs), call, labels
+        )
         return data_like(call.real, columns, data)
     given = [series for _, series in perform("DataFrame.items", data)]
     given = [perform("Series.to_numpy", series) for series in given] if raw else given
@@ -143,9 +148,20 @@ def vectorize(function: np.vectorize, *args: Any, call: Call) -> Any:
     if not all(isinstance(arg, Data) and arg.cells.ndim == 1 for arg in given):
         return NotImplemented
     cells = [cells_of(arg)[0] if isinstance(arg, Data) else arg for arg in args]
-    (column,) = _each_row(lambda: call_back(function.pyfunc, *cells))
-    if function.otypes is None and is_number(column) and column.kind != _kind(call.real):
-        refuse_batch("the dtype that `np.vectorize` takes from the first row")
+    kinds = set()
+
+    def on_cells() -> Any:
+        result = call_back(function.pyfunc, *cells)
+        kinds.add(kind_of(result.column if isinstance(result, Cell) else result))
+        return result
+
+    (column,) = _each_row(on_cells, call)
+    differs = len(kinds) > 1 or (is_number(column) and column.kind != _kind(call.real))
+    if function.otypes is None and differs:
+        refuse(
+            "`np.vectorize` takes the dtype of all its results from the first row.",
+            "Pass `otypes=`.",
+        )
     return data_like(call.real, [on_columns("cast", call, column, call.real.dtype)], given)
 
 
@@ -158,11 +174,13 @@ def apply_along_axis(func1d: Any, axis: int, arr: Data, *args: Any, call: Call) 
     if arr.cells.ndim != 2 or axis % 2 == arr.axis or arr.axis:
         return Deferred("`apply_along_axis` down the columns")
     row = ArrayRow.of(cells_of(arr, "numpy"))
-    return data_like(call.real, _each_row(lambda: call_back(func1d, row, *args)), arr)
+    return data_like(
+        call.real, _each_row(lambda: call_back(func1d, row.copy().viewing(arr), *args), call), arr
+    )
 
 
 @operation("Series.combine")
 def combine(data: Data, other: Any, func: Any, *, call: Call) -> Any:
     require_aligned([data, other])
     cells = [cells_of(x)[0] if isinstance(x, Data) else x for x in (data, other)]
-    return data_like(call.real, _each_row(lambda: call_back(func, *cells)), data)
+    return data_like(call.real, _each_row(lambda: call_back(func, *cells), call), data)

@@ -9,9 +9,11 @@ from typing import Any
 from tabonnx import graph
 from tabonnx.frame.numeric import floats, is_number, missing, truth
 from tabonnx.graph import Value
+from tabonnx.trace.branching import either_way
 from tabonnx.trace.guards import any_row
 from tabonnx.trace.refusals import Raised, refuse_batch
 from tabonnx.trace.standins import ARITHMETIC, COMPARISONS
+from tabonnx.trace.state import Carried
 from tabonnx.trace.table import ACROSS, MIRRORED, Call, operation
 from tabonnx.trace.values import EXTENT, Data, Deferred, Extent, Filter
 
@@ -47,6 +49,8 @@ def has_gaps(data: Data) -> Summary:
 def decide(value: Any) -> Any:
     if not isinstance(value, Deferred):
         return NotImplemented
+    if isinstance(value, Carried):
+        return either_way(value)
     if not isinstance(value, Summary) or value.how in ("min", "max"):
         value.refuse()
     if value.how == "all":

@@ -10,7 +10,8 @@ import pandas as pd
 
 from tabonnx.frame import Column, casts
 from tabonnx.frame.numeric import is_number, truth
-from tabonnx.trace.columnwise import columnwise, on_columns
+from tabonnx.trace.columnwise import columnwise
+from tabonnx.trace.fixed_width import cast_to
 from tabonnx.trace.table import Call, operation, perform
 from tabonnx.trace.values import Data, data_like
 
@@ -42,7 +43,7 @@ def astype(data: Data, dtype: Any, *, copy: Any = True, errors: str = "raise", c
     wanted = [dtype.get(n) if isinstance(dtype, dict | pd.Series) else dtype for n in labels]
     real = list(call.real.dtypes) if data.is_frame else [call.real.dtype] * len(wanted)
     columns = [
-        column if own is None else on_columns("cast", call, column, _dtype(own, found))
+        column if own is None else cast_to(call, column, _dtype(own, found))
         for column, own, found in zip(data.columns, wanted, real)
     ]
     return data_like(call.real, columns, data, axis=data.axis)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tabonnx.frame import Column
 from tabonnx.frame.choosing import as_column, fill_gaps
-from tabonnx.trace.columnwise import on_columns
+from tabonnx.trace.fixed_width import cast_to
 from tabonnx.trace.loops import gathered
 from tabonnx.trace.moving import moved
 from tabonnx.trace.refusals import refuse_batch, refuse_stored_values
@@ -30,7 +30,7 @@ def _cast(call: Call, columns: list[Column], dtype: Any) -> list[Column]:
     if dtype is None:
         return columns
     wanted = pd.api.types.pandas_dtype(dtype)
-    return [on_columns("cast", call, column, wanted) for column in columns]
+    return [cast_to(call, column, wanted) for column in columns]
 
 
 def _one_column(content: Any) -> Column:

@@ -5,11 +5,23 @@ from __future__ import annotations
 from collections import namedtuple
 from typing import Any
 
+import numpy as np
+
+from tabonnx.registry import evidence
 from tabonnx.trace.branching import start_loop
 from tabonnx.trace.loops import PASSES, ArrayRow, cells_of, column_of, evaluated, row_of
 from tabonnx.trace.refusals import refuse_batch
 from tabonnx.trace.table import Call, operation, perform
-from tabonnx.trace.values import Cell, Data, Deferred, Extent, data_like, require_aligned, traced_in
+from tabonnx.trace.values import (
+    Cell,
+    Data,
+    Deferred,
+    Extent,
+    Position,
+    data_like,
+    require_aligned,
+    traced_in,
+)
 
 
 @operation("Series|ndarray|Categorical.__iter__", "Series|ndarray.tolist", "Series.to_list")
@@ -18,14 +30,20 @@ def iterate(data: Data) -> Any:
         return NotImplemented
     start_loop(data)
     cells = cells_of(data, "python" if data.is_pandas or data.example.dtype == object else "numpy")
-    return [cells[0] if data.cells.ndim == 1 else ArrayRow.of(cells)] * PASSES
+    if data.cells.ndim == 1:
+        return cells * PASSES
+    # Both rows hold the values from before the loop, so both make the same writes.
+    places = [Position(Extent(data, "count"), set(), repeats=False) for _ in range(PASSES)]
+    return [ArrayRow.of(cells).viewing(data, place) for place in places]
 
 
 @operation("DataFrame.iterrows", "Series.items")
 def iterate_with_labels(data: Data) -> Any:
     start_loop(data)
     label = Deferred("the index")
-    return [(label, row_of(data) if data.is_frame else cells_of(data)[0]) for _ in range(PASSES)]
+    if not data.is_frame:
+        return [(label, cells_of(data)[0])] * PASSES
+    return [(label, row_of(data).viewing(data)) for _ in range(PASSES)]
 
 
 @operation("DataFrame.itertuples")
@@ -43,14 +61,6 @@ def records(data: Data, orient: str = "dict") -> Any:
         return Deferred("`to_dict`")
     start_loop(data)
     return [dict(zip(data.example.columns, cells_of(data))) for _ in range(PASSES)]
-
-
-class Position(Deferred):
-    """The number or the label of the row that a loop is at."""
-
-    def __init__(self, extent: Extent, written: set[bytes], repeats: bool) -> None:
-        super().__init__("the position of a row")
-        self.extent, self.written, self.repeats = extent, written, repeats
 
 
 @operation("builtins.range", "Index.__iter__")
@@ -71,6 +81,7 @@ def _for_every_row(data: Data, key: Any, call: Call) -> tuple[Position, str, Any
     if by_label != (position.extent.prefix == "Index") or data.kept:
         refuse_batch("which row a number or a label picks")
     require_aligned([data, position.extent])
+    evidence().needs_unique_index |= by_label
     indexer = ".loc" if by_label else ".iloc" if data.is_pandas else ""
     whole = (slice(None), *rest) if rest else slice(None)
     return position, f"{data.prefix}{indexer}.{call.method}", whole
@@ -83,9 +94,18 @@ def read(data: Data, key: Any, *, call: Call) -> Any:
         return NotImplemented
     picked = perform(found[1], data, found[2])
     if picked.is_frame:
-        return row_of(picked)
+        return row_of(picked).viewing(data) if _is_whole_row(key) else row_of(picked)
     cells = cells_of(picked, "python" if picked.example.dtype == object else "numpy")
-    return cells[0] if picked.cells.ndim == 1 else ArrayRow.of(cells)
+    if picked.cells.ndim == 1:
+        return cells[0]
+    row = ArrayRow.of(cells)
+    if np.may_share_memory(picked.example, data.example):
+        row.base = data, found[0], list(np.arange(data.cells.size)[None][found[2]].flat)
+    return row
+
+
+def _is_whole_row(key: Any) -> bool:
+    return not isinstance(key, tuple) or (isinstance(key[-1], slice) and key[-1] == slice(None))
 
 
 @operation("Series|ndarray.__setitem__", deferred=True)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copy
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tabonnx.registry import evidence
 from tabonnx.trace.moving import moved, share
 from tabonnx.trace.refusals import refuse_batch, refuse_stored_values
 from tabonnx.trace.table import ACROSS, Call, operation, perform
@@ -97,7 +99,10 @@ def along_first_axis(data: Data) -> Any:
 def relabelled(data: Any, *args: Any, call: Call, **options: Any) -> Any:
     if not isinstance(data, Data):
         return nested_map(lambda d: perform("copy.copy", d), Data, copy.copy(data))
-    return data_like(call.real, data.columns, data, axis=data.axis)
+    result = data_like(call.real, data.columns, data, axis=data.axis)
+    is_own_array = isinstance(call.real, pd.api.extensions.ExtensionArray)
+    result.base = data if is_own_array and call.method in ("values", "array") else None
+    return result
 
 
 @operation("Series|DataFrame.rename|rename_axis|set_axis")
@@ -138,6 +143,10 @@ def by_columns(data: Data, *args: Any, call: Call, **options: Any) -> Any:
     default = 1 if call.method in ("filter", "squeeze") else 0
     if options.get("axis", default) not in ACROSS:
         refuse_batch(f"`{call.method}` along the rows")
+    if call.method == "filter":
+        evidence().note_absent(list(args[0] if args else options.get("items", [])))
+        if pattern := re.escape(options.get("like") or "") or options.get("regex"):
+            evidence().patterns[getattr(pattern, "pattern", pattern)] = None
     return moved(call, data, *args, **options)
 
 

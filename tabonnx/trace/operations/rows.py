@@ -6,11 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from tabonnx.frame.choosing import where
+from tabonnx.frame.numeric import truth
+from tabonnx.registry import evidence
 from tabonnx.trace.branching import in_apply, raising
 from tabonnx.trace.columnwise import as_cells
-from tabonnx.trace.loops import ArrayRow, Row, column_of
+from tabonnx.trace.loops import ArrayRow, Row, cells_of, column_of
 from tabonnx.trace.table import Call, operation, perform
 from tabonnx.trace.values import Cell, Deferred, traced_in
+from tabonnx.trace.views import unreadable, writing_to
 
 
 @operation("pandas.Series")
@@ -29,20 +33,54 @@ def from_row(row: Row, key: Any, *, call: Call) -> Any:
     if np.ndim(positions) == 0:
         return row.items[positions]
     items = [row.items[i] for i in positions]
-    return ArrayRow.of(items) if isinstance(row, ArrayRow) else Row(positions.index, items)
+    part = ArrayRow.of(items) if isinstance(row, ArrayRow) else Row(positions.index, items)
+    if row.base and isinstance(key, slice):
+        part.base = row.base[0], row.base[1], [row.base[2][i] for i in positions]
+    return part
 
 
 @operation("row.get")
 def from_row_or_default(row: Row, key: Any, default: Any = None) -> Any:
-    return row.items[row.labels.index(key)] if key in row.labels else default
+    if key not in row.labels:
+        evidence().note_absent(key)
+        return default
+    return row.items[row.labels.index(key)]
 
 
 @operation("row.__setitem__|__setattr__")
-def into_row(row: Row, label: Any, item: Any) -> None:
-    if label not in row.labels:
-        row.labels.append(label)
-        row.items.append(None)
-    row.items[row.labels.index(label)] = item
+def into_row(row: Row, key: Any, value: Any) -> Any:
+    if isinstance(key, Row):  # a mask
+        if isinstance(value, Row):
+            return NotImplemented
+        new, masks = column_of(value), [truth(column_of(item), gap=False) for item in key.items]
+        items = [where(mask, new, column_of(old)) for mask, old in zip(masks, row.items)]
+        return into_row(row, slice(None), ArrayRow.of(as_cells(items, "numpy")))
+    if traced_in(key):
+        return NotImplemented
+    if not isinstance(row, ArrayRow) and np.isscalar(key) and key not in row.labels:
+        row.labels, row.items, row.base = [*row.labels, key], [*row.items, value], None
+        return None
+    positions = np.atleast_1d(row.example[key]).tolist()
+    values = value.items if isinstance(value, Row) else value
+    if np.isscalar(key) or not isinstance(values, list | tuple | np.ndarray):
+        values = [value] * len(positions)
+    for position, item in zip(positions, values, strict=True):
+        row.items[position] = _written_through(row, position, item)
+    return None
+
+
+def _written_through(row: Row, position: int, item: Any) -> Any:
+    """The item as the row then holds it."""
+    if row.base is None:
+        return item
+    data, place, columns = row.base
+    j = columns[position]
+    if place is None:
+        with writing_to(data):
+            data.cells.flat[j] = unreadable(data.cells.flat[j])
+        return item
+    perform("ndarray.__setitem__", data, (place, j), item)
+    return cells_of(data, "numpy")[j]
 
 
 @operation("row.index", attribute=True)
@@ -59,7 +97,9 @@ def row_name(row: Row) -> Deferred:
 @operation("row.values", attribute=True)
 @operation("row.to_numpy")
 def row_values(row: Row) -> ArrayRow:
-    return ArrayRow.of(row.items)
+    values = ArrayRow.of(row.items)
+    values.items, values.base = row.items, row.base
+    return values
 
 
 @operation("row.copy")

@@ -12,8 +12,10 @@ from tabonnx.frame import Column
 from tabonnx.frame.choosing import as_column, where, with_gaps
 from tabonnx.frame.numeric import truth
 from tabonnx.graph import Value
+from tabonnx.registry import evidence
 from tabonnx.trace.calls import call_back
 from tabonnx.trace.columnwise import on_columns, spread
+from tabonnx.trace.fixed_width import in_array_of_text
 from tabonnx.trace.loops import gathered
 from tabonnx.trace.moving import moved, share
 from tabonnx.trace.refusals import location, refuse, refuse_batch, refuse_stored_values
@@ -42,6 +44,7 @@ def _filter(data: Data, key: Any) -> Filter | None:
     if _is_all(key):
         return data.kept
     if isinstance(key, Extent) and key.prefix == "Index":
+        evidence().needs_unique_index |= key.kept is not None
         return key.kept
     if not isinstance(key, Data) or key.cells.ndim != 1 or key.column.kind != "bool":
         refuse_batch("picking rows by position or by label")
@@ -86,12 +89,16 @@ def get(data: Data, key: Any, *, call: Call) -> Any:
         real = call.real
     result = data_like(real, chosen)
     result.kept = kept
+    result.base = data if kept is data.kept and data.is_frame and not result.is_frame else None
     return result
 
 
 @operation("DataFrame.get")
 def get_or_default(data: Data, key: Any, default: Any = None) -> Any:
-    return perform("DataFrame.__getitem__", data, key) if key in data.example else default
+    if not all(label in data.example for label in (key if isinstance(key, list) else [key])):
+        evidence().note_absent(key)
+        return default
+    return perform("DataFrame.__getitem__", data, key)
 
 
 @operation("DataFrame.reindex")
@@ -107,6 +114,7 @@ def reindex(
     if options.keys() - {"fill_value", "copy"} or (labels is not None and axis in DOWN):
         refuse_batch("`reindex` along the rows")
     positions = data.example.columns.get_indexer(call.real.columns)
+    evidence().note_absent(list(call.real.columns[positions < 0]))
     absent = as_column(options.get("fill_value", np.nan))
     return data_like(call.real, [absent if i < 0 else data.cells[0, i] for i in positions], data)
 
@@ -159,7 +167,7 @@ def put(data: Data, key: Any, value: Any, *, call: Call) -> Any:
     rows, columns = _rows_and_columns(data, key, call)
     kept = _filter(data, rows)
     changed = _changed_rows(data, kept)
-    real = data.example.copy()
+    real = data.example.copy(deep=False)  # so that it goes on sharing memory with its views
     indexed = "loc" in call.name
     real_key = (examples(rows), columns) if indexed and data.is_frame else examples(key)
     if not data.is_frame:
@@ -244,15 +252,21 @@ def get_from_array(data: Data, key: Any, *, call: Call) -> Any:
 
 @operation("ndarray.__setitem__")
 def put_in_array(data: Data, key: Any, value: Any, *, call: Call) -> Any:
-    def stored(new: Any) -> Column:
-        return on_columns("cast", call, as_column(new), data.example.dtype)
+    def stored(new: Any, old: Column) -> Column:
+        dtype = data.example.dtype
+        if dtype.kind != "U":
+            return on_columns("cast", call, as_column(new), dtype)
+        return in_array_of_text(call, new, old, dtype)
 
     if _is_cell_mask(data, key):
         if np.ndim(examples(value)):
             refuse_batch("assigning several values through a two-dimensional mask")
         require_aligned([data, key])
         pairs = zip(key.columns, data.columns)
-        news = [where(truth(mask), stored(value), old) for mask, old in pairs]
+        news = []
+        for mask, old in pairs:
+            with graph.only_where(truth(mask)):
+                news.append(where(truth(mask), stored(value, old), old))
         whole: Any = ...
     else:
         rows, whole = _split_key(data, key)
@@ -264,7 +278,7 @@ def put_in_array(data: Data, key: Any, value: Any, *, call: Call) -> Any:
         grid = np.broadcast_to(spread(value, target.example, target.axis), target.cells.shape)
         with graph.only_where(graph.full(True) if changed is None else changed):
             news = [
-                _overwritten(old, stored(new), changed)
+                _overwritten(old, stored(new, old), changed)
                 for old, new in zip(target.columns, grid.flat)
             ]
     call.run((data.example, examples(key), examples(value)), {})

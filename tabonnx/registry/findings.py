@@ -17,6 +17,8 @@ class Evidence:
     decisions: dict[bytes, Value] = field(default_factory=dict)  # tests that the code makes on rows
     asked: dict[str, None] = field(default_factory=dict)  # names that it looked for in vain
     patterns: dict[str, None] = field(default_factory=dict)  # by which it picks columns
+    decimal_inputs: frozenset[str] = frozenset()
+    decimals: dict[bytes, str] = field(default_factory=dict)  # computed ones, and where
     needs_unique_index: bool = False
     sees_stored_zeros: bool = False  # a step tells them from the absent entries of a sparse matrix
 
@@ -27,8 +29,12 @@ class Evidence:
             self.decisions.setdefault(test.key, test)
 
     def note_absent(self, name: Any) -> None:
+        """A name, or some among which it is."""
         if type(name) is str:
             self.asked[name] = None
+        elif type(name) in (list, tuple):
+            for part in name:
+                self.note_absent(part)
 
 
 _evidence: ContextVar[Evidence] = ContextVar("evidence")

@@ -1,0 +1,306 @@
+"""State that traced code carries from row to row, or from call to call.
+
+A graph has no memory. So whatever one row or call leaves behind is replaced by a `Carried`, which
+may be counted up and logged, and is refused once a result depends on it. What one path through the
+code changes, another may read, so the trace is run again until no further such place turns up.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import sys
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
+from operator import is_
+from types import FrameType, FunctionType
+from typing import Any, NoReturn
+
+import numpy as np
+
+from tabonnx.registry.user_code import COLLECTIONS, SCALARS, parts_of
+from tabonnx.trace.refusals import IN_FIT, is_traced, location, refuse, traced_frames
+from tabonnx.trace.standins import StandIn, outward
+from tabonnx.trace.values import Deferred
+
+_MOST_ITEMS = 200  # a longer container is compared whole, and not looked into
+_MOST_CELLS, _MOST_OBJECTS = 10_000, 5_000
+
+Path = tuple[Any, ...]
+
+
+class Carried(Deferred):
+    """A test of it may go either way, so it converts if both ways give the same result."""
+
+    def refuse(self) -> NoReturn:
+        refuse(self.what, self.remedy, at=self.at)
+
+    def _alike(self) -> Carried:
+        return Carried(self.what)
+
+
+@dataclass
+class Memory:
+    """What the runs of one trace have learnt, and what must be undone after each."""
+
+    carried: dict[str, set[Path]] = field(default_factory=lambda: defaultdict(set))
+    has_news: bool = False
+    spans: list[Span] = field(default_factory=list)  # those that are open, the innermost last
+    undo: list[Callable[[], None]] = field(default_factory=list)
+
+
+_memory: ContextVar[Memory] = ContextVar("memory")
+
+
+@contextmanager
+def remembering() -> Iterator[Memory]:
+    token = _memory.set(Memory())
+    try:
+        yield _memory.get()
+    finally:
+        _memory.reset(token)
+
+
+@contextmanager
+def one_call(roots: Iterable[Any]) -> Iterator[None]:
+    """The user's classes and modules are not copied, so what is written to them is put back."""
+    memory = _memory.get()
+    span = Span("call", "from one call to the next", roots, ())
+    try:
+        yield
+        span.end()
+    finally:
+        span.put_back()
+        memory.spans.clear()
+
+
+@contextmanager
+def one_row(roots: Iterable[Any]) -> Iterator[None]:
+    """Around a call of the function that is given to `apply` or its like."""
+    span = row_span(roots)
+    try:
+        yield
+    finally:
+        span.end()
+
+
+def row_span(roots: Iterable[Any] = (), *, collects: bool = False) -> Span:
+    return Span(location(), "from row to row", roots, list(traced_frames()), collects)
+
+
+def open_spans() -> list[Span]:
+    memory = _memory.get(None)
+    return memory.spans if memory else []
+
+
+@dataclass(eq=False)
+class _Slot:
+    """A variable, attribute or item, and the things that can change without a write to it."""
+
+    path: Path
+    holder: Any
+    key: Any
+    value: Any
+    contents: list[tuple[Any, Any]] = field(default_factory=list)
+
+    def get(self) -> Any:
+        if isinstance(self.holder, FrameType):
+            return self.holder.f_locals.get(self.key, _ABSENT)
+        if isinstance(self.holder, dict):
+            return self.holder.get(self.key, _ABSENT)
+        try:
+            if isinstance(self.holder, type):
+                return vars(self.holder)[self.key]
+            return getattr(self.holder, self.key)
+        except (AttributeError, KeyError, ValueError):
+            return _ABSENT
+
+    def set(self, value: Any) -> None:
+        if isinstance(self.holder, FrameType):
+            self.holder.f_locals[self.key] = value
+            if sys.version_info < (3, 13):
+                ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(self.holder), 0)
+        elif isinstance(self.holder, dict):
+            self.holder[self.key] = value
+        else:
+            setattr(self.holder, self.key, value)
+
+
+_ABSENT: Any = object()
+
+
+class Span:
+    """A stretch of traced code that the original runs again and again: for each row, or each call.
+
+    If it `collects`, it is a loop, which may append to lists but not read them.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        between: str,
+        roots: Iterable[Any],
+        frames: Iterable[FrameType],
+        collects: bool = False,
+    ) -> None:
+        self._memory, self._name, self._between = _memory.get(), name, between
+        self._collects, self._at = collects, location()
+        self._slots: list[_Slot] = []
+        self._frames = [(frame, set(frame.f_locals)) for frame in frames]
+        self.met: dict[int, Any] = {}  # all that was there before it began
+        self.growing: set[int] = set()
+        self.seeded: dict[int, Any] = {}  # random generators whose numbers start within it
+        self._memory.spans.append(self)
+        variables = [
+            ((depth,), frame, name, value)
+            for depth, (frame, _) in enumerate(self._frames)
+            for name, value in frame.f_locals.items()
+        ]
+        scopes = [
+            ((depth, "global"), frame.f_globals, name, frame.f_globals[name])
+            for depth, (frame, _) in enumerate(self._frames)
+            for name in frame.f_code.co_names
+            if name in frame.f_globals
+        ]
+        self._watch([*variables, *scopes, *(((), None, i, own) for i, own in enumerate(roots))])
+
+    def watch_function(self, function: FunctionType) -> None:
+        """Its globals and closure are copied only once it is called, and watched from then on."""
+        code = function.__code__
+        path = (code.co_filename, code.co_firstlineno)
+        self._watch([((*path, i), *part) for i, part in enumerate(parts_of(function))])
+
+    def _watch(self, parts: list[tuple[Path, Any, Any, Any]]) -> None:
+        start = len(self._slots)
+        known = {(id(slot.holder), slot.key) for slot in self._slots}
+        pending: deque[tuple[Any, ...]] = deque((*part, None) for part in parts)
+        while pending and len(self.met) < _MOST_OBJECTS:
+            path, holder, key, value, slot = pending.popleft()
+            path = (*path, key if type(key) in SCALARS else type(key))
+            if holder is not None:
+                if (id(holder), key) in known:
+                    continue
+                known.add((id(holder), key))
+                self._slots.append(slot := _Slot(path, holder, key, value))
+            kind = type(value)
+            if kind in SCALARS or issubclass(kind, StandIn):
+                continue
+            if slot and (content := _content(value)) is not None:
+                slot.contents.append((value, content))
+            is_new = id(value) not in self.met
+            self.met[id(value)] = value
+            is_long = issubclass(kind, dict | COLLECTIONS) and len(value) > _MOST_ITEMS
+            is_uncopied = kind is FunctionType and not is_traced(value.__code__)
+            if is_new and not is_long and not is_uncopied:
+                inner = enumerate(parts_of(value)) if kind is FunctionType else _same(value)
+                pending.extend(((*path, i), *part, slot) for i, part in inner)
+        for slot in self._slots[start:]:
+            if slot.path in self._memory.carried[self._name]:
+                self._spoil(slot)
+
+    def after_row(self) -> None:
+        """Spoils what has changed. A variable that is new holds the last row's value."""
+        carried = self._memory.carried[self._name]
+        for slot in self._slots:
+            if self._has_changed(slot):
+                self._memory.has_news |= slot.path not in carried
+                carried.add(slot.path)
+                self._spoil(slot)
+        for frame, old in self._frames:
+            for name in set(frame.f_locals) - old:
+                self._spoil(_Slot((), frame, name, None))
+
+    def end(self) -> None:
+        self.after_row()
+        self.close()
+
+    def close(self) -> None:
+        if self in self._memory.spans:
+            self._memory.spans.remove(self)
+
+    def put_back(self) -> None:
+        for undo in reversed(self._memory.undo):
+            undo()
+        self._memory.undo.clear()
+        for slot in self._slots:
+            if slot.value is not slot.get() and not is_carried(slot.value):
+                slot.set(slot.value)
+
+    def _has_changed(self, slot: _Slot) -> bool:
+        now = slot.get()
+        if now is not slot.value:
+            if self._collects and _has_grown(_content(slot.value), now):
+                self.growing.add(id(now))
+                return False
+            return not _is_equal(slot.value, now)
+        return any(self._differs(*pair) for pair in slot.contents)
+
+    def _differs(self, value: Any, before: Any) -> bool:
+        now = _content(value)
+        if type(before) is bytes or type(now) is not list:
+            return before != now
+        if len(now) == len(before) and all(map(is_, before, now)):
+            return False
+        if self._collects and _has_grown(before, value):
+            self.growing.add(id(value))
+            return False
+        if self._collects and isinstance(value, dict):  # as a defaultdict of lists fills
+            added = [value[key] for key in now[len(before) :]]
+            self.growing.update(map(id, added))
+            return not added or not all(type(item) is list for item in added)
+        return True
+
+    def _spoil(self, slot: _Slot) -> None:
+        name = f"`{slot.key}`" if type(slot.key) is str and slot.key.isidentifier() else "a value"
+        name = "a variable" if slot.key == "cell_contents" else name
+        carried = Carried(
+            f"{name} is carried {self._between}, so a result depends on other rows than its own."
+        )
+        carried.at, carried.remedy = self._at or carried.at, IN_FIT
+        if not isinstance(slot.holder, FrameType) and slot.value is not _ABSENT:
+            self._memory.undo.append(partial(slot.set, slot.value))
+        slot.value, slot.contents = outward(carried), []
+        slot.set(slot.value)
+
+
+def _same(value: Any) -> Iterator[tuple[int, tuple[Any, Any, Any]]]:
+    """The keys of these parts tell them apart. Those of a function's cells do not."""
+    return ((0, part) for part in parts_of(value))
+
+
+def is_carried(value: Any) -> bool:
+    return issubclass(type(value), StandIn) and isinstance(value._traced, Carried)
+
+
+def _content(value: Any) -> Any:
+    """What shows a change in place. The items of a short dict are slots of their own."""
+    kind = type(value)
+    if issubclass(kind, dict):
+        return list(value) if len(value) <= _MOST_ITEMS else [*value, *value.values()]
+    if issubclass(kind, list | set | deque):
+        return list(value)
+    if kind is np.ndarray and value.size <= _MOST_CELLS:
+        return value.tobytes()
+    return None
+
+
+def _has_grown(before: Any, now: Any) -> bool:
+    are_lists = type(before) is list and type(now) is list
+    return are_lists and len(now) > len(before) and all(map(is_, before, now))
+
+
+def _is_equal(old: Any, new: Any) -> bool:
+    """Whether a plain value was replaced by its like, as when the columns' names are noted anew."""
+    kind = type(old)
+    if kind is not type(new) or issubclass(kind, StandIn):
+        return False
+    if kind in SCALARS or issubclass(kind, np.generic):
+        return bool(old == new)
+    if issubclass(kind, dict):
+        return _is_equal(list(old.items()), list(new.items()))
+    if issubclass(kind, list | tuple):
+        return len(old) == len(new) and all(a is b or _is_equal(a, b) for a, b in zip(old, new))
+    return kind is np.ndarray and np.array_equal(old, new)

@@ -53,13 +53,14 @@ def compare(
         with np.errstate(invalid="ignore"):
             bad &= ~(np.abs(as_floats(got) - as_floats(want)) <= rounding)
     worst = errors.max(axis=1, initial=0)
-    if not bad.any():
-        return Comparison(worst, bad.any(axis=1), width)
+    differs = np.asarray(bad.any(axis=1))
+    if not differs.any():
+        return Comparison(worst, differs, width)
     row, column = divmod(int(bad.argmax()), width)
     mine, theirs = (plain_cell(_columns(b)[column][row, 0]) for b in (got_blocks, want_blocks))
     place = f"output column {column} is" if width > 1 else "the result is"
     first = f"{place} {mine!r}, and the original gives {theirs!r}"
-    return Comparison(worst, bad.any(axis=1), width, first)
+    return Comparison(worst, differs, width, first)
 
 
 def as_floats(result: Any) -> np.ndarray:

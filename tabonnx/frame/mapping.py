@@ -142,5 +142,5 @@ def bin_codes(column: Column, edges: Any, right: bool, include_lowest: bool) -> 
     x = floats(column)
     ends = graph.searchsorted(edges, x, "left" if right else "right")
     if include_lowest and right:
-        ends = graph.where(x == edges[0], 1, ends)
+        ends = graph.where(graph.decide(operator.eq, x, edges[0]), 1, ends)
     return graph.take(np.array([-1, *range(len(edges) - 1), -1]), ends)

@@ -18,7 +18,6 @@ class Evidence:
     asked: dict[str, None] = field(default_factory=dict)  # names that it looked for in vain
     patterns: dict[str, None] = field(default_factory=dict)  # by which it picks columns
     decimal_inputs: frozenset[str] = frozenset()
-    decimals: dict[bytes, str] = field(default_factory=dict)  # computed ones, and where
     needs_unique_index: bool = False
     sees_stored_zeros: bool = False  # a step tells them from the absent entries of a sparse matrix
 

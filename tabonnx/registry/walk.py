@@ -13,13 +13,13 @@ import numpy as np
 from tabonnx.errors import ConversionError, Declined
 from tabonnx.frame import Frame, Result
 from tabonnx.frame.export import evaluate, export
-from tabonnx.frame.source import Source
+from tabonnx.frame.source import Source, rows_of
 from tabonnx.graph import Value
 from tabonnx.graph.checks import Check, collecting
+from tabonnx.graph.samples import sampling
 from tabonnx.metadata import Step, step_name
 from tabonnx.progress import advance
 from tabonnx.registry.converters import Convert, converters_for
-from tabonnx.registry.decimals import require_smooth_after
 from tabonnx.registry.findings import Evidence, gathering
 from tabonnx.registry.originals import call_original, is_list_of_arrays, kind_of
 from tabonnx.registry.overrides import has_replaced_scoring, require_no_overrides
@@ -122,21 +122,19 @@ class Walk:
     def run(self, model: Any, methods: Sequence[str]) -> dict[str, Result]:
         token = _walk.set(self)
         try:
-            with gathering(self.evidence):
-                results = {method: apply(model, self.source.frame, method) for method in methods}
+            with gathering(self.evidence), sampling(self._on_sample):
+                return {method: apply(model, self.source.frame, method) for method in methods}
         finally:
             _walk.reset(token)
-        for visit in self.visits if self.evidence.decimals and not self.past_refusals else ():
-            try:
-                require_smooth_after(_values_of(visit.frames[1:]), self.evidence.decimals)
-            except ConversionError as error:
-                error.step = str(visit.step)
-                raise
-        return results
+
+    def _on_sample(self, columns: Sequence[Value], most_rows: int) -> np.ndarray:
+        rows = rows_of(self.source.sample, slice(most_rows))
+        return evaluate(Frame.of(columns), self.source, rows)
 
     def values(self) -> list[Value]:
         """Every column that a step was given or gave."""
-        return _values_of([frame for visit in self.visits for frame in visit.frames])
+        tensors = (c.tensor for visit in self.visits for frame in visit.frames for c in frame)
+        return [tensor for tensor in tensors if isinstance(tensor, Value)]
 
     def as_left(self, X: Frame) -> Frame:
         while id(X.columns) in self.overwritten:
@@ -226,10 +224,6 @@ class Walk:
             lambda: call_original(model, method, example),
             None if _path.get() in self.handed_on else converted,
         )
-
-
-def _values_of(frames: Sequence[Frame]) -> list[Value]:
-    return [c.tensor for frame in frames for c in frame if isinstance(c.tensor, Value)]
 
 
 def candidates(model: Any, routes: Sequence[Route]) -> Iterator[tuple[str, Convert]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,16 @@ from tabonnx.frame.numeric import floats, truth
 from tabonnx.graph import Value
 from tabonnx.graph.values import ancestry, operands_of
 from tabonnx.registry import evidence
-from tabonnx.trace.refusals import location
-from tabonnx.trace.values import Cell, Data, Traced, columns_in
+from tabonnx.trace.refusals import refuse
+from tabonnx.trace.values import Cell, Data, Traced, columns_in, objects, traced_in
+
+_SPELLING = ("str", "repr", "format", "mod")
+_KEEPING_THE_DTYPE = ("add", "sub", "mul", "floordiv", "mod", "pow", "neg", "abs", "min", "max")
+_ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Pow", "ReduceSum")
+_ROUNDING = ("Round", "Floor", "Ceil", "Mod")
 
 
-def after_operation(operands: list[Traced], given: list[Column], result: Any) -> None:
+def after_operation(method: str, operands: list[Traced], given: list[Column], result: Any) -> None:
     """`given` has the columns that the operands had before it."""
     old = {id(column.tensor) for column in given}
     made = [c for c in columns_in(result) if id(c.tensor) not in old and _is_readable(c)]
@@ -30,10 +36,12 @@ def after_operation(operands: list[Traced], given: list[Column], result: Any) ->
             if _kind(column) == "b":
                 evidence().note_decision(truth(column, gap=False))
     if any(map(_holds_decimals, given)):
-        _note_decimal_arithmetic(made, given)
-    if any(column.kind == "text" for column in made):
-        peers = [peer for cell in operands if isinstance(cell, Cell) for peer in cell.peers]
+        _mark_decimal_arithmetic(result, given)
+    peers = [peer for cell in operands if isinstance(cell, Cell) for peer in cell.peers]
+    if method in _SPELLING and made[0].kind == "text":
         _require_whole(peers, "7 into '7.0'")
+    elif method in _KEEPING_THE_DTYPE and isinstance(result, Cell):
+        result.peers = peers
     tables = [t for t in (*operands, result) if isinstance(t, Data)]
     if any(_kind(c) != "b" for c in made) and any(is_large(t.example) for t in tables):
         _require_whole(given, "long ones lose digits")
@@ -64,9 +72,23 @@ def _holds_decimals(column: Column) -> bool:
     return is_held_so and not column.value.sources.isdisjoint(evidence().decimal_inputs)
 
 
-def _note_decimal_arithmetic(made: list[Column], given: list[Column]) -> None:
+def _mark_decimal_arithmetic(result: Any, given: list[Column]) -> None:
+    """A file computes it with floats, in which 19.99 * 100 is just short of 1999."""
     old = {column.value.key for column in given}
-    new = ancestry([c.value for c in made], lambda v: () if v.key in old else operands_of(v))
-    for value in new:
-        if value.key not in old and value.node.op_type in ("Add", "Sub", "Mul", "Div", "Pow"):
-            evidence().decimals.setdefault(value.key, location())
+
+    def marked(column: Column) -> Column:
+        if not _is_readable(column) or column.kind != "float":
+            return column
+        new = ancestry([column.value], lambda v: () if v.key in old else operands_of(v))
+        used = {value.node.op_type for value in new if value.key not in old}
+        if used.isdisjoint(_ARITHMETIC):
+            return column
+        if not used.isdisjoint(_ROUNDING):
+            refuse("it rounds decimals.", "Cast the column with `.astype(float)` first.")
+        return replace(column, tensor=graph.reordered(column.value))
+
+    for traced in traced_in(result):
+        if isinstance(traced, Cell):
+            traced.column = marked(traced.column)
+        elif isinstance(traced, Data):
+            traced.cells = objects([*map(marked, traced.columns)]).reshape(traced.cells.shape)

@@ -89,7 +89,10 @@ def column_of(item: Any) -> Column:
 def cells_of(data: Data, style: str = "python") -> list[Cell]:
     example = pd.DataFrame(data.example)
     gaps = [_gap_of(example.iloc[:, j]) for j in range(example.shape[1])]
-    return [Cell(column, gap, style) for column, gap in zip(data.columns, gaps)]
+    cells = [Cell(column, gap, style) for column, gap in zip(data.columns, gaps)]
+    for cell in cells:
+        cell.peers = [cell.column] if data.is_pandas else data.columns
+    return cells
 
 
 def row_of(data: Data) -> Row:

@@ -139,7 +139,7 @@ class Cell(Traced):
     """
 
     prefix = "cell"
-    peers: Sequence[Column] = ()  # the columns with which it shares its dtype, in a row
+    peers: Sequence[Column] = ()  # the columns in which one odd value would change its type
 
     def __init__(self, column: Column, gap: Any = np.nan, style: str = "python") -> None:
         self.column, self.gap, self.style = column, gap, style

@@ -13,6 +13,7 @@ import pandas as pd
 from tabonnx.comparison import compare, tolerance_for
 from tabonnx.errors import ConversionError, InputError, ModelFileError, VerificationError
 from tabonnx.frame.source import rows_of
+from tabonnx.graph.steps import IN_DOUBT
 from tabonnx.metadata import Conditions
 from tabonnx.registry.walk import Walk
 from tabonnx.runtime.model import Model
@@ -138,11 +139,12 @@ def _require_same_uncut(model: Model, sample: Any) -> None:
 
 
 def _require_answers(model: Model, sample: Any, positions: np.ndarray) -> None:
-    """A file that cannot answer the rows it was made from is of no use."""
+    """A file that cannot answer the rows it was made from is of no use. Rows in doubt are rare."""
     table = table_for(model.metadata, sample)
     tests = model.plan.rejected(table)
     for number, row in zip(*np.unique(tests, return_index=True)):
-        if number >= 0 and not (rule := model.plan.test(number)[0]).original_raises:
+        rule = model.plan.test(number)[0] if number >= 0 else None
+        if rule and not rule.original_raises and rule.reason != IN_DOUBT:
             error = model.plan.explain(number, table, int(row))
             error.row = int(positions[row])
             raise ConversionError(f"it cannot answer the whole sample. {error}", step=rule.step)

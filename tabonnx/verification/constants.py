@@ -35,7 +35,8 @@ def constants_in(roots: Iterable[Any]) -> Constants:
     numbers: dict[float, None] = {}
     texts: dict[str, None] = {}
     times: dict[Any, None] = {}
-    pending, seen = deque(roots), {}
+    seen: dict[int, Any] = {}
+    pending = deque(roots)
     while pending and len(seen) < _MOST_OBJECTS:
         value = pending.popleft()
         if id(value) in seen or isinstance(value, bool) or value is pd.NaT:
@@ -49,7 +50,7 @@ def constants_in(roots: Iterable[Any]) -> Constants:
         elif isinstance(value, datetime.timedelta | np.timedelta64):
             times[_as_time(pd.Timedelta, value)] = None
         elif isinstance(value, int | float | np.integer | np.floating | Decimal):
-            if value == value and abs(value) < _LARGEST:
+            if value == value and -_LARGEST < value < _LARGEST:
                 numbers[float(value)] = None
         else:
             pending.extend(_inside(value))
@@ -57,7 +58,8 @@ def constants_in(roots: Iterable[Any]) -> Constants:
         if text[:4].isdigit() and len(text) > 6:
             times[_as_time(pd.Timestamp, text)] = None
     usable = [time for time in times if time is not pd.NaT]
-    return Constants(*(list(found)[:_MOST_OF_A_KIND] for found in (numbers, texts, usable)))
+    most = slice(_MOST_OF_A_KIND)
+    return Constants([*numbers][most], [*texts][most], usable[most])
 
 
 def _as_time(kind: Any, value: Any) -> Any:

@@ -105,7 +105,6 @@ class _Search:
         sides = [(value.operand(0), value.operand(1)) for value in comparisons]
         orders = [(a > b).astype(FLOAT64) - (a < b) + _nan_where_missing(a, b) for a, b in sides]
         self.model = _model_of({"orders": orders}, source)
-        self.inexact = [a.inexact or b.inexact for a, b in sides]
         self.inputs = self.model.metadata.inputs
         self.fields = {name: field for field in self.inputs for name in field.column_names}
         table = table_for(self.model.metadata, data)
@@ -138,7 +137,7 @@ class _Search:
                     continue
                 at = changes[search[2] % len(changes)]
                 low, high = int(own[at]), int(own[at + 1])
-                if high - low > 1 and not (self.inexact[search[0]] and high - low < 2**28):
+                if high - low > 1:
                     steps = {low + (high - low) * i // _SECTIONS for i in range(_SECTIONS + 1)}
                     going.append((search, np.array(sorted(steps), INT64)))
                 else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import operator
 from functools import reduce
 from typing import Any
 
@@ -63,7 +64,8 @@ def to_float(column: Column) -> Any:
 @columnwise("cell.is_integer")
 def is_integer(column: Column) -> Value:
     x = floats(column)
-    return x - graph.apply("Floor", x) == 0
+    is_whole = graph.decide(operator.eq, graph.apply("Ceil", x), graph.apply("Floor", x))
+    return is_whole & (abs(x) < np.inf)
 
 
 def _whole(column: Column, rounding: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,14 @@ def require_available(providers: Sequence[Provider]) -> None:
                 f"The device is not available: this onnxruntime has no {name}, "
                 f"only {', '.join(available)}.{remedy}"
             )
+        if name in _IN_CUDA_MEMORY:
+            _load_cuda_libraries()
+
+
+@cache
+def _load_cuda_libraries() -> None:
+    """pip puts them where the provider does not look."""
+    ort.preload_dlls()
 
 
 def _is_provider(entry: Any) -> bool:

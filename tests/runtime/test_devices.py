@@ -1,5 +1,7 @@
 """All of this runs on the CPU. CUDA is only asked for where it is known to be absent."""
 
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 import tabonnx
 from support import NUMBERS, classes_of, parcels
+from tabonnx.runtime import devices
 from tabonnx.runtime.sessions import Session
 
 CPU, CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -78,6 +81,23 @@ def test_what_cannot_be_put_on_a_device():
         tabonnx.to_device(np.zeros(2), "cuda")
     with pytest.raises(tabonnx.DeviceError, match="Only numbers"):
         tabonnx.to_device(np.array(["a"]))
+
+
+def test_the_libraries_of_cuda_are_loaded_once_and_only_for_it(monkeypatch):
+    calls = []
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [CUDA, CPU])
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: calls.append(1))
+    devices._load_cuda_libraries.cache_clear()
+    for providers, count in (([CPU], 0), ([CUDA, CPU], 1), ([CUDA], 1)):
+        devices.require_available(providers)
+        assert len(calls) == count
+    devices._load_cuda_libraries.cache_clear()
+
+
+def test_the_empty_folder_that_an_uninstalled_build_leaves_is_explained():
+    code = "import sys, types; sys.modules['onnxruntime'] = types.ModuleType(''); import tabonnx"
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "pip uninstall onnxruntime onnxruntime-gpu" in run.stderr.splitlines()[-1]
 
 
 def test_io_binding_gives_the_same_answers_from_several_threads():

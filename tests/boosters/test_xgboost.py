@@ -30,15 +30,16 @@ SMALL = {"n_estimators": 5, "max_depth": 3, "n_jobs": 1, "enable_categorical": T
 LINEAR = {"n_estimators": 5, "booster": "gblinear", "n_jobs": 1}
 X, AMOUNT = categorized()
 PLAIN = X[NUMBERS]
+KEEPS_LABELS = XGBOOST_VERSION >= (3, 1)
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def only_known_labels(test, train, missing):
-    """In another order, unless `missing` is a code: XGBoost takes that for the frame's own."""
+    """In another order, unless XGBoost goes by the frame's own codes, as it does for `missing`."""
     if not has_labels(test):
         return test
-    labels = train.depot.cat.categories[:: 1 if missing == 0 else -1]
+    labels = train.depot.cat.categories[:: 1 if missing == 0 or not KEEPS_LABELS else -1]
     return test.assign(depot=test.depot.cat.set_categories(labels))
 
 
@@ -144,6 +145,14 @@ def test_kinds_of_wrapper(model, y):
     assert_same(model.fit(PLAIN, y), PLAIN)
 
 
+@pytest.mark.skipif(XGBOOST_VERSION < (3, 4), reason="vector leaves took neither before")
+@pytest.mark.parametrize("most_one_hot", [1, 50])
+def test_vector_leaves_with_categories_and_dropped_trees(most_one_hot):
+    options = {"multi_strategy": "multi_output_tree", "rate_drop": 0.5}
+    original = XGBClassifier(**SMALL, **options, max_cat_to_onehot=most_one_hot)
+    assert_same(original.fit(X, classes_of(AMOUNT, range(3))), X[:5], X)
+
+
 def test_a_ranker_ignores_its_column_of_groups():
     grouped = PLAIN.assign(qid=np.arange(len(X)) // 20)
     model = assert_same(XGBRanker(**SMALL).fit(grouped, classes_of(AMOUNT, range(4))), grouped)
@@ -177,6 +186,7 @@ def test_an_unseen_label_is_rejected(label):
         model.predict(X.assign(depot=label))
 
 
+@pytest.mark.skipif(not KEEPS_LABELS, reason="this XGBoost keeps only codes")
 def test_labels_come_from_the_model_and_not_the_sample():
     train = X.drop(columns="channel").assign(units=(X.units * 10).astype("category"))
     sample = train[:3].assign(depot=train.depot[:3].cat.remove_unused_categories())
@@ -191,8 +201,8 @@ def test_labels_that_are_not_ascii():
     sample = pd.DataFrame({"name": pd.Categorical(["p", "qé"])})
     if XGBOOST_VERSION >= (3, 4):
         assert_same(original, sample, train)
-    else:  # they are garbled, so the sample needs the categories of fitting
-        with pytest.raises(tabonnx.ConversionError):
+    elif KEEPS_LABELS:  # they are garbled, so the sample needs the categories of fitting
+        with pytest.raises(tabonnx.ConversionError, match=r"ASCII|its own predict fails"):
             tabonnx.convert(original, sample)
 
 
@@ -215,6 +225,7 @@ def test_roundings_are_repeated_where_they_would_add_up():
         (XGBRegressor(**SMALL, booster="dart", rate_drop=0.5), AMOUNT),
         (XGBRegressor(**SMALL, multi_strategy="multi_output_tree"), np.c_[AMOUNT, -AMOUNT]),
         (XGBRegressor(**LINEAR), AMOUNT),
+        (XGBRegressor(**SMALL, objective="reg:quantileerror", quantile_alpha=[0.4, 0.5]), AMOUNT),
         (XGBClassifier(**SMALL), classes_of(AMOUNT)),
         (XGBClassifier(**SMALL, num_parallel_tree=2), classes_of(AMOUNT, range(3))),
     ],

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xgboost
 
 from tabonnx import Frame, converter, example_of, graph
@@ -19,6 +20,8 @@ from tabonnx_converters.xgboost.saved import XGBOOST_VERSION, Saved
 # Other rows drift further than the few that are tried, so those must stay well inside the limit.
 _HARMLESS_DRIFT = 0.3 * SINGLE_TOLERANCE
 _ENOUGH_ROWS = 50
+# XGBoost 3.1 does not recognise a frame of pandas 3, and scores it through a DMatrix.
+_KNOWS_FRAMES = XGBOOST_VERSION != (3, 1) or pd.__version__.startswith("2.")
 
 
 def _predict_natively(booster: xgboost.Booster, method: str, data: Any) -> np.ndarray:
@@ -65,7 +68,7 @@ def _scores(model: Any, X: Frame) -> tuple[Value, Value]:
     saved = Saved(model.get_booster(), None if best is None else best + 1)
     link = link_of(saved)
     missing = np.nan if model.missing is None else model.missing
-    margins = margins_of(saved, X, missing, in_place=True)
+    margins = margins_of(saved, X, missing, in_place=_KNOWS_FRAMES or X.container != "frame")
     if model.objective == "multi:softmax" and hasattr(model, "predict_proba"):
         margins = _close_enough(margins, softmax(margins), model.predict_proba(example_of(X)))
     else:

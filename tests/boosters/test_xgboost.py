@@ -179,6 +179,17 @@ def test_absent_cells_of_a_sparse_matrix_are_missing():
     assert_same(pipeline[-1].fit(cells, amount), cells)
 
 
+def test_a_stored_zero_is_rejected_where_it_is_not_missing():
+    cells = sparse.csr_matrix(PLAIN.fillna(0).round())
+    stored = cells.copy()
+    stored.data[::3] = 0
+    model = tabonnx.convert(XGBRegressor(**SMALL).fit(cells, AMOUNT), cells)
+    with pytest.raises(tabonnx.InputError, match="zero"):
+        model.predict(stored)
+    for original in (XGBRegressor(**SMALL, missing=0), XGBRegressor(**LINEAR)):
+        assert_same(original.fit(cells, AMOUNT), cells, stored)
+
+
 @pytest.mark.parametrize("label", ["annex", "warehouse"])
 def test_an_unseen_label_is_rejected(label):
     model = tabonnx.convert(XGBRegressor(**SMALL).fit(X, AMOUNT), X)

@@ -12,6 +12,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from tabonnx import Column, ConversionError, Frame, apply, converter, graph
 from tabonnx.graph import Forest, Value
 from tabonnx_converters.classifiers import best_label, logit_probabilities, squeezed
+from tabonnx_converters.sklearn.categorical_splits import codes_in
 from tabonnx_converters.sklearn.encoders import ordinal_encoder
 from tabonnx_converters.sklearn.linear_models import inverse_link
 from tabonnx_converters.sklearn.trees import read_trees, tree_features
@@ -98,9 +99,7 @@ def _read_predictors(model: Any) -> Forest:
     threshold, members = nodes["num_threshold"].copy(), {}
     for node in np.flatnonzero((nodes["is_categorical"] != 0) & ~is_leaf):
         bitset = predictors[tree_of_node[node]].raw_left_cat_bitsets[nodes["bitset_idx"][node]]
-        codes = np.flatnonzero(
-            np.unpackbits(bitset.astype("<u4").view(np.uint8), bitorder="little")
-        )
+        codes = codes_in(bitset)
         threshold[node] = -np.inf  # stands if only gaps go left
         if len(codes):
             members[int(node)] = codes

@@ -10,6 +10,7 @@ import numpy as np
 
 from tabonnx import Column, ConversionError, Frame, graph
 from tabonnx.graph import Value
+from tabonnx.registry import evidence
 from tabonnx_converters.boosting import is_category, known_category_codes
 from tabonnx_converters.validation import FLOAT32_LIMIT
 from tabonnx_converters.xgboost.saved import XGBOOST_VERSION, Saved
@@ -23,6 +24,8 @@ def read_features(
         _codes(saved, j, column) if is_category(column) else column.as_float().value
         for j, column in enumerate(X)
     ]
+    if X.is_sparse and missing != 0 and not saved.is_linear:
+        evidence().sees_stored_zeros = True  # only an absent cell is missing
     for j in range(len(X)) if np.isinf(missing) else used:
         x = features[j]
         if X.is_sparse:

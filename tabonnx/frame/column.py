@@ -86,6 +86,9 @@ class Column:
     def as_float(self, dtype: Any = FLOAT64) -> Column:
         """With NaN for a gap."""
         value = self.value
+        if value.dtype.kind == "f" and value.dtype is self.dtype and value.dtype == dtype:
+            if not self.boxed and self.floats is None:  # spares a copy of each column of a one-hot
+                return self
         if self.kind == "text" or self.holds_intervals:
             raise ConversionError(f"it needs numbers, and {self.describe()} holds labels.")
         if self.floats is not None:

@@ -16,6 +16,7 @@ from tabonnx.frame.export import evaluate, export
 from tabonnx.frame.source import Source, rows_of
 from tabonnx.graph import Value
 from tabonnx.graph.checks import Check, collecting
+from tabonnx.graph.lookups import behind_one_hots
 from tabonnx.graph.samples import sampling
 from tabonnx.metadata import Step, step_name
 from tabonnx.progress import advance
@@ -134,7 +135,7 @@ class Walk:
     def values(self) -> list[Value]:
         """Every column that a step was given or gave."""
         tensors = (c.tensor for visit in self.visits for frame in visit.frames for c in frame)
-        return [tensor for tensor in tensors if isinstance(tensor, Value)]
+        return behind_one_hots(tensor for tensor in tensors if isinstance(tensor, Value))
 
     def as_left(self, X: Frame) -> Frame:
         while id(X.columns) in self.overwritten:

@@ -13,7 +13,7 @@ from tabonnx.errors import ConversionError, ModelFileError, VerificationError
 from tabonnx.graph import Value
 from tabonnx.graph.build import build
 from tabonnx.graph.values import ML, OPSETS, dtype_and_shape, inline, placeholder
-from tabonnx.interop.declared_inputs import DeclaredInputs, InitialTypes
+from tabonnx.interop.declared_inputs import DeclaredInputs
 from tabonnx.interop.expected_outputs import Outputs
 from tabonnx.interop.ml2 import to_ml2
 from tabonnx.runtime.devices import providers_for
@@ -33,13 +33,12 @@ class Bridged:
         self,
         convert: Callable[..., Model],
         model: Any,
-        initial_types: InitialTypes,
-        options: Mapping[str, Any],
+        inputs: DeclaredInputs,
+        outputs: Outputs,
         opsets: Mapping[str, int],
     ) -> None:
-        self.outputs = Outputs.of(model, options)
+        self.inputs, self.outputs = inputs, outputs
         methods = list(self.outputs.methods.values())
-        self.inputs = DeclaredInputs.of(model, methods[0], initial_types)
         target = Target(opset=min(opsets[""], OPSETS[""]), ml_opset=3)
         self.converted = convert(model, self.inputs.sample, methods=methods)
         given = [self.inputs.value_for(field) for field in self.converted.schema.values()]
@@ -48,6 +47,8 @@ class Bridged:
         results = inline(self.converted.proto.graph, given, types)
         self.values = self._shaped({port.name: value for port, value in zip(ports, results)})
         self.proto = lower(build(self.values, (), self.inputs.ports).proto, target)
+        if opsets.get(ML, 3) < 2 and any(opset.domain == ML for opset in self.proto.opset_import):
+            raise ConversionError(f"It needs version 2 or later of {ML}.")
         if opsets.get(ML, 3) < 3:
             to_ml2(self.proto, self.converted.proto)
         self._verify()

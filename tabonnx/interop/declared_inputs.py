@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,10 +18,10 @@ from tabonnx.frame.source import rows_of
 from tabonnx.graph import Value
 from tabonnx.graph.elementwise import tensor_dtype
 from tabonnx.graph.values import dtype_and_shape, placeholder
-from tabonnx.interop.made_up_rows import made_up_columns
+from tabonnx.interop.made_up_rows import made_up_columns, words_for_gaps
 from tabonnx.interop.tensor_types import ROWS
 from tabonnx.registry.originals import call_original, is_list_of_arrays
-from tabonnx.schema import BOOL, MISSING, TEXT, Field, example_rows, field_of
+from tabonnx.schema import BOOL, FLOAT32, FLOAT64, MISSING, TEXT, Field, example_rows, field_of
 
 InitialTypes = list[tuple[Any, Any]]
 
@@ -46,11 +47,12 @@ class DeclaredInputs:
     ports: list[Value]  # one for each of the types
     table: pd.DataFrame  # a column for each of their columns, in order
     sample: Any  # the same rows, as the model takes them
+    gap_words: dict[Any, str]  # by column, a text that also stands for a gap
 
     @classmethod
     def of(cls, model: Any, method: str, initial_types: InitialTypes) -> DeclaredInputs:
         ports = [_port(f"input {i}", model, *entry) for i, entry in enumerate(initial_types)]
-        dtypes = [tensor_dtype(port.dtype) for port in ports for _ in range(_width(port))]
+        dtypes = [tensor_dtype(dtype) for dtype in column_dtypes(ports)]
         given = [getattr(kind, ROWS, None) for _, kind in initial_types]
         has_rows = all(rows is not None and len(rows) for rows in given)
         failures = []
@@ -64,9 +66,11 @@ class DeclaredInputs:
             for sample in _containers(table, names is not None, dtypes):
                 try:
                     rows = _rows_taken(model, method, sample, all_or_none=has_rows)
-                    return cls(ports, table.iloc[rows], rows_of(sample, rows))
                 except Exception as error:
                     failures.append(error)
+                else:
+                    words = words_for_gaps(model, list(table.columns))
+                    return cls(ports, table.iloc[rows], rows_of(sample, rows), words)
         origin = "the given rows" if has_rows else "any row made up from initial_types"
         raise ConversionError(
             f"The model does not take {origin} ({type(failures[0]).__name__}: {failures[0]}). "
@@ -80,6 +84,9 @@ class DeclaredInputs:
             for port in self.ports
             for column in (graph.columns_of(port) if len(port.shape) == 2 else [port])
         ]
+        for j, name in enumerate(self.table.columns):
+            if name in self.gap_words and values[j].dtype == TEXT:
+                values[j] = graph.substitute(values[j], self.gap_words[name], MISSING[TEXT])
         if isinstance(self.sample, pd.DataFrame):
             values = [values[[*map(str, self.table.columns)].index(field.name)]]
         if field.dtype.kind == "f":
@@ -108,6 +115,10 @@ def _port(name: str, model: Any, label: Any, kind: Any) -> Value:
     return placeholder(name, dtype, (None, (shape and shape[1]) or int(fitted)))
 
 
+def column_dtypes(ports: Sequence[Value]) -> list[np.dtype]:
+    return [port.dtype for port in ports for _ in range(_width(port))]
+
+
 def _width(port: Value) -> int:
     return (port.shape[1] or 1) if len(port.shape) == 2 else 1
 
@@ -130,14 +141,15 @@ def _namings(
 
 
 def _containers(table: pd.DataFrame, named: bool, dtypes: list[np.dtype]) -> Iterator[Any]:
-    if named:
-        yield table
-    elif len({dtype == TEXT for dtype in dtypes}) == 1:
-        yield table.to_numpy(np.result_type(*dtypes))
-    else:
-        yield table
+    """Some models take only the type of float that they were fitted on."""
+    is_uniform = len({dtype == TEXT for dtype in dtypes}) == 1
+    whole = table.to_numpy(np.result_type(*dtypes)) if is_uniform and not named else table
+    yield whole
     if table.shape[1] == 1:
         yield table.iloc[:, 0]
+    if TEXT not in dtypes:
+        with suppress(TypeError, ValueError):  # it may hold dates
+            yield from (whole.astype(dtype) for dtype in (FLOAT64, FLOAT32))
 
 
 def _rows_taken(model: Any, method: str, sample: Any, all_or_none: bool) -> list[int]:

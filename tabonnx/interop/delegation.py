@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import sys
 from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -23,7 +24,7 @@ from tabonnx.interop.foreign_converters import (
     library_of,
     silenced,
 )
-from tabonnx.interop.guards import reject_unanswerable
+from tabonnx.interop.guards import decline_unchecked_labels, reject_unanswerable
 from tabonnx.interop.importing import imported
 from tabonnx.interop.leaves import Leaf
 from tabonnx.interop.tensor_types import tensor_type
@@ -38,8 +39,20 @@ delegating: ContextVar[bool] = ContextVar("delegating", default=False)
 # Without its option, skl2onnx leaves a method's output out.
 _METHOD_OPTIONS = {"decision_function": "raw_scores", "score_samples": "score_samples"}
 _MOST_SEPARATE_INPUTS = 200
+# skl2onnx's own steps are plain NumPy, and tracing converts the model inside one as we do.
+_BETTER_TRACED = ("CastRegressor", "CastTransformer")
 
 Inputs = dict[str, Value]
+
+
+@contextmanager
+def skl2onnx_alone() -> Iterator[None]:
+    token = delegating.set(True)
+    try:
+        with silenced():
+            yield
+    finally:
+        delegating.reset(token)
 
 
 def find_registered(model: Any) -> Convert | None:
@@ -60,6 +73,8 @@ def find_stock(model: Any) -> Convert | None:
         if library_of(model) != "sklearn" or not converters_for(type(model)):
             return None
         return by_method(_convert_after_import)
+    if library_of(model) == "skl2onnx" and type(model).__name__ in _BETTER_TRACED:
+        return None
     return by_method(_convert) if _entry(model) and not find_registered(model) else None
 
 
@@ -93,6 +108,7 @@ def _convert(model: Any, X: Frame, method: str) -> Frame:
         except Declined as error:
             failures.insert(0, error.reason)
             continue
+        decline_unchecked_labels(model, method, X, leaf.answers)
         reject_unanswerable(model, method, X, leaf.agrees)
         return result
     reason = failures[0] if failures else "it has too many columns of several types"
@@ -131,16 +147,12 @@ def _by_skl2onnx(model: Any, method: str, inputs: Inputs) -> onnx.ModelProto:
 
     allowed = entry.get_allowed_options() if (entry := _entry(model)) else None
     option, model = _METHOD_OPTIONS.get(method), copy.copy(model)
-    token = delegating.set(True)
-    try:
-        with silenced():
-            proto = convert_sklearn(
-                model,
-                "leaf",
-                [(name, tensor_type(v.dtype, list(v.shape))) for name, v in inputs.items()],
-                target_opset={"": OPSETS[""], ML: 3},
-                options={option: True} if isinstance(allowed, dict) and option in allowed else None,
-            )
-    finally:
-        delegating.reset(token)
+    with skl2onnx_alone():
+        proto = convert_sklearn(
+            model,
+            "leaf",
+            [(name, tensor_type(v.dtype, list(v.shape))) for name, v in inputs.items()],
+            target_opset={"": OPSETS[""], ML: 3},
+            options={option: True} if isinstance(allowed, dict) and option in allowed else None,
+        )
     return at_our_opsets(proto)

@@ -12,7 +12,7 @@ from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.frame import Column
 from tabonnx.graph import Value
-from tabonnx.registry.originals import available_methods
+from tabonnx.registry.originals import available_methods, kind_of
 from tabonnx.schema import BOOL, FLOAT32, INT64, TEXT
 
 
@@ -29,7 +29,9 @@ class Outputs:
     @classmethod
     def of(cls, model: Any, options: Mapping[str, Any]) -> Outputs:
         has = available_methods(model)
-        if "predict" not in has:
+        if not has:
+            raise ConversionError(f"{kind_of(model)} has no method that tabonnx converts.")
+        if "predict" not in has or hasattr(last_step(model), "get_support"):
             return cls({"variable": "transform" if "transform" in has else has[-1]})
         if (classes := getattr(model, "classes_", None)) is not None:
             wanted = ["decision_function"] + ["predict_proba"] * (not options.get("raw_scores"))
@@ -57,6 +59,10 @@ class Outputs:
         if "transform" in has and hasattr(last_step(model), "labels_"):
             return cls({"label": "predict", "scores": "transform"}, label_is_vector=True)
         return cls({"variable": "predict"})
+
+    @property
+    def first_method(self) -> str:
+        return next(iter(self.methods.values()))
 
     @property
     def labels(self) -> np.ndarray:
@@ -99,6 +105,7 @@ class Outputs:
 
 
 def last_step(model: Any) -> Any:
+    model = getattr(model, "best_estimator_", model)
     return last_step(model.steps[-1][1]) if hasattr(model, "steps") else model
 
 

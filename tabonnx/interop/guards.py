@@ -1,4 +1,4 @@
-"""The gaps and infinities that a delegated step cannot answer, found by giving it some."""
+"""The gaps, infinities and labels that a delegated step cannot answer, found by giving it some."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from tabonnx import graph
+from tabonnx.errors import Declined
 from tabonnx.frame import Frame
 from tabonnx.frame.numeric import NUMERIC
 from tabonnx.registry import example_of
 from tabonnx.registry.originals import call_original
-from tabonnx.schema import FLOAT64, TEXT
+from tabonnx.schema import TEXT
 
 _MOST_COLUMNS_TRIED_ALONE = 32
+_UNKNOWN_LABELS = {"text": "unknown label", "integer": 999_983}
 
 
 def reject_unanswerable(
@@ -53,13 +55,29 @@ def reject_unanswerable(
     graph.reject(beyond, reason, original_raises=False)
 
 
-def _with_cells(rows: Any, positions: list[int], cell: float) -> Any:
+def decline_unchecked_labels(
+    model: Any, method: str, X: Frame, answers: Callable[[list[int], Any], bool]
+) -> None:
+    """Converters of encoders often answer a label that the original does not know."""
+    example = example_of(X)
+    for kind, cell in _UNKNOWN_LABELS.items():
+        positions = [j for j, column in enumerate(X) if column.kind == kind]
+        try:
+            if positions:
+                call_original(model, method, _with_cells(example, positions, cell))
+        except Exception as error:
+            if answers(positions, cell):
+                reason = f"Its skl2onnx converter answers an unknown label, such as {cell!r}."
+                raise Declined(reason) from error
+
+
+def _with_cells(rows: Any, positions: list[int], cell: Any) -> Any:
     if hasattr(rows, "to_pandas"):
         return type(rows)(_with_cells(rows.to_pandas(), positions, cell))
     if hasattr(rows, "toarray"):
         return type(rows)(_with_cells(rows.toarray(), positions, cell))
     if isinstance(rows, pd.Series):
-        if np.isnan(cell) and rows.dtype.kind not in "iub":
+        if cell != cell and rows.dtype.kind not in "iub":
             return rows.mask(np.ones(len(rows), bool))
         return pd.Series(cell, rows.index, name=rows.name)
     if isinstance(rows, pd.DataFrame):
@@ -69,6 +87,6 @@ def _with_cells(rows: Any, positions: list[int], cell: float) -> Any:
         return edited
     cells = np.asarray(rows)
     kind = cells.dtype.kind
-    cells = cells.astype(cells.dtype if kind == "f" else TEXT if kind in "OU" else FLOAT64)
+    cells = cells.astype(TEXT if kind in "OU" else cells.dtype if kind == "f" else type(cell))
     (cells if cells.ndim == 2 else cells[:, None])[:, positions] = cell
     return cells

@@ -60,16 +60,24 @@ class Leaf:
 
     def agrees(self, positions: list[int], cell: float, want: Any) -> bool:
         """Whether the matching output is still right with NaN or infinity in these columns."""
+        results = self._run_with(positions, cell)
+        return results is not None and not self._compare(results, want).differs.any()
+
+    def answers(self, positions: list[int], cell: Any) -> bool:
+        return self._run_with(positions, cell) is not None
+
+    def _run_with(self, positions: list[int], cell: Any) -> list[np.ndarray] | None:
         tensors = [tensor.copy() for tensor in self._tensors]
         for j in positions:
             column = tensors[0][:, j] if len(tensors) == 1 else tensors[j][:, 0]
-            if column.dtype.kind != "f" and not (np.isnan(cell) and column.dtype in MISSING):
-                return False
-            column[:] = cell if column.dtype.kind == "f" else MISSING[column.dtype]
+            lacks_gaps = cell != cell and column.dtype not in MISSING
+            if column.dtype.kind != "f" and (lacks_gaps or cell == np.inf):
+                return None
+            column[:] = MISSING[column.dtype] if cell != cell else cell
         try:
-            return not self._compare(self._run(tensors), want).differs.any()
+            return self._run(tensors)
         except ModelFileError:
-            return False
+            return None
 
     def _run(self, tensors: list[np.ndarray]) -> list[np.ndarray]:
         return self._session.run(dict(zip(self._names, tensors)))

@@ -30,6 +30,17 @@ def made_up_columns(
     ]
 
 
+def words_for_gaps(model: Any, names: Sequence[Any]) -> dict[Any, str]:
+    """onnxruntime reads NaN in text as "nan", and skl2onnx's encoders know their gap by that."""
+    return {
+        name: str(label)
+        for name, labels in _fitted_cells(model, list(names), set())
+        if isinstance(labels, list)
+        for label in labels
+        if pd.isna(label) and str(label) not in labels
+    }
+
+
 def _cells(seen: list[Any], dtype: np.dtype, random: np.random.Generator) -> np.ndarray:
     third = N_ROWS // 3
     if dtype == BOOL:
@@ -38,6 +49,8 @@ def _cells(seen: list[Any], dtype: np.dtype, random: np.random.Generator) -> np.
     for cells in sorted(seen, key=lambda cells: not isinstance(cells, list)):
         fitting = [c for c in cells if isinstance(c, str) == (dtype == TEXT) and not pd.isna(c)]
         if fitting:
+            # An encoder tells None from NaN, so the rows show which it knows.
+            fitting += [c for c in cells if dtype == TEXT and pd.isna(c)]
             return random.choice(np.array(fitting, object), N_ROWS).astype(dtype)
     if dtype == TEXT:
         return np.concatenate([random.choice(texts, third) for texts in _TEXTS]).astype(TEXT)
@@ -70,6 +83,8 @@ def _fitted_cells(step: Any, names: list[Any], met: set[int]) -> Iterator[tuple[
 def _by_column(state: dict[str, Any]) -> Iterator[Any]:
     if isinstance(state.get("categories_"), list):
         yield [list(labels) for labels in state["categories_"]]
+    if "classes_" in state and "n_features_in_" not in state:  # an encoder of targets
+        yield [list(state["classes_"])]
     if state.get("data_min_") is not None:
         yield np.linspace(state["data_min_"], state["data_max_"], N_ROWS).T
     centre, scale = state.get("mean_", state.get("center_")), state.get("scale_")

@@ -46,9 +46,10 @@ class Port:
     def is_column(self) -> bool:
         return self.holds == "tensor" and all(size in (1, None) for size in (self.shape or ())[1:])
 
-    def needs_single_rows(self, given: Any) -> bool:
-        """Whether the file takes exactly one row at a time, and `given` is not one row."""
-        return self.holds == "map" or ((self.shape or ())[:1] == (1,) and len(given) != 1)
+    @property
+    def batch_size(self) -> int | None:
+        """The number of rows that it takes at a time, if that is fixed."""
+        return 1 if self.holds == "map" else next(iter(self.shape or ()), None)
 
     def field(self, name: str) -> Field:
         """What a column that feeds this input is read as."""
@@ -88,18 +89,20 @@ class Foreign:
 
     def run(self, data: Any) -> dict[str, Any]:
         feed = self._from_tensors(data) or self._from_table(data)
-        if not feed or not all(port.needs_single_rows(feed[port.name]) for port in self.ports):
+        sizes = {port.batch_size for port in self.ports}
+        size = sizes.pop() if len(sizes) == 1 else None
+        if not size or all(p.holds != "map" and len(feed[p.name]) == size for p in self.ports):
             return dict(zip(self.outputs, map(_unpacked, self.session.run(feed | self._large))))
         n_rows, *other_counts = {len(tensor) for tensor in feed.values()}
         if other_counts:
             raise InputError("The inputs differ in their number of rows.")
         if not n_rows:
-            raise InputError("The data has no rows, and this model takes exactly one at a time.")
-        answers = [self.session.run(self._row(feed, row) | self._large) for row in range(n_rows)]
-        return {
-            name: np.concatenate([np.atleast_1d(_unpacked(part)) for part in parts])
-            for name, parts in zip(self.outputs, zip(*answers))
-        }
+            raise InputError(
+                f"The data has no rows, and this model takes exactly {size} at a time."
+            )
+        batches = (np.arange(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+        answers = [self._run_batch(feed, rows, size) for rows in batches]
+        return {name: np.concatenate(parts) for name, parts in zip(self.outputs, zip(*answers))}
 
     def cells(self, column: Any, name: str, port: Port) -> np.ndarray:
         """A column in the element type that `port` declares."""
@@ -121,11 +124,26 @@ class Foreign:
             _refuse(outside, numbers, name, f"it does not fit in {port.dtype}.")
         return numbers.astype(port.dtype)
 
-    def _row(self, feed: Mapping[str, Any], row: int) -> dict[str, Any]:
-        return {
-            p.name: feed[p.name][row if p.holds == "map" else slice(row, row + 1)]
-            for p in self.ports
-        }
+    def _run_batch(self, feed: Mapping[str, Any], rows: np.ndarray, size: int) -> list[np.ndarray]:
+        """A short batch is filled with copies of a row, if that changes no answer."""
+
+        def run(chosen: np.ndarray) -> list[np.ndarray]:
+            batch = {
+                p.name: feed[p.name][chosen[0] if p.holds == "map" else chosen] for p in self.ports
+            }
+            return [np.atleast_1d(_unpacked(o)) for o in self.session.run(batch | self._large)]
+
+        if len(rows) == size:
+            return run(rows)
+        fillers = 0, rows[-1]
+        first, second = (run(np.r_[rows, np.full(size - len(rows), row)]) for row in fillers)
+        for one, other in zip(first, second):
+            if len(one) != size or ((one != other) & (one == one))[: len(rows)].any():
+                raise InputError(
+                    f"This model takes {size} rows at a time, and answers them together. "
+                    f"Pass a multiple of {size}."
+                )
+        return [output[: len(rows)] for output in first]
 
     def _from_tensors(self, data: Any) -> dict[str, Any] | None:
         """The feed, where the caller has already given each input its own shape."""
@@ -157,10 +175,10 @@ class Foreign:
     def _from_table(self, data: Any) -> dict[str, Any]:
         if not self.ports:
             return {}
-        table, named = as_table(data, [port.name for port in self.ports])
         first, *others = self.ports
         if not others and first.holds == "map":
-            return {first.name: self._maps(table, first)}
+            return {first.name: self._maps(data, first)}
+        table, named = as_table(data, [port.name for port in self.ports])
         if not others and not (first.is_column and column_for(first.name, table.names)):
             return {first.name: self._matrix(table, first)}
         if not named:
@@ -181,13 +199,29 @@ class Foreign:
         columns = [self.cells(table.fetch(j), name, port) for j, name in enumerate(table.names)]
         return _shaped(np.stack(columns, axis=1), port)
 
-    def _maps(self, table: Table, port: Port) -> list[dict[Any, Any]]:
-        """One map for each row, from column name to cell."""
-        if port.integer_keys and not all(re.fullmatch("-?[0-9]+", n) for n in table.names):
-            raise InputError(f"Input {port.name!r} takes columns whose names are integers.")
-        keys = [int(name) if port.integer_keys else name for name in table.names]
+    def _maps(self, data: Any, port: Port) -> list[dict[Any, Any]]:
+        """One map for each row, from column name to cell. Records need not share their keys."""
+        if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+            return [self._map_of_record(record, row, port) for row, record in enumerate(data)]
+        table = as_table(data, [port.name])[0]
         columns = [self.cells(table.column(name), name, port).tolist() for name in table.names]
+        keys = _keys(table.names, port)
         return [dict(zip(keys, row)) for row in zip(*columns)]
+
+    def _map_of_record(self, record: Mapping[Any, Any], row: int, port: Port) -> dict[Any, Any]:
+        names = [*map(str, record)]
+        try:
+            cells = self.cells([*record.values()], port.name, port)
+        except InputError as error:
+            error.column, error.row = names[error.row or 0], row
+            raise
+        return dict(zip(_keys(names, port), cells.tolist()))
+
+
+def _keys(names: Sequence[str], port: Port) -> Sequence[Any]:
+    if port.integer_keys and not all(re.fullmatch("-?[0-9]+", name) for name in names):
+        raise InputError(f"Input {port.name!r} takes columns whose names are integers.")
+    return [*map(int, names)] if port.integer_keys else names
 
 
 def column_for(input_name: str, names: Sequence[str]) -> str | None:

@@ -20,7 +20,7 @@ def tensor_types(proto: onnx.ModelProto) -> dict[str, onnx.TypeProto.Tensor]:
     proto.graph.value_info.extend(helper.make_tensor_value_info(n, text, [1, None]) for n in tokens)
     graph = onnx.shape_inference.infer_shapes(proto).graph
     del proto.graph.value_info[len(proto.graph.value_info) - len(tokens) :]
-    types = {}
+    types: dict[str, onnx.TypeProto.Tensor] = {}
     for inner in graphs_in(graph):
         types |= {
             p.name: p.type.tensor_type for p in (*inner.input, *inner.value_info, *inner.output)

@@ -74,7 +74,9 @@ def lower(original: onnx.ModelProto, target: Target) -> onnx.ModelProto:
         )
         inputs = [_narrowed(field, target) for field in metadata.inputs]
         single = metadata.single_precision or rounds
-        replace(metadata, inputs=inputs, single_precision=single).write(proto)
+        by_column = {} if rounds else metadata.single_columns
+        precision = replace(metadata, single_precision=single, single_columns=by_column)
+        replace(precision, inputs=inputs).write(proto)
     return proto
 
 

@@ -21,6 +21,7 @@ from skl2onnx.common.data_types import (
     StringTensorType,
     guess_numpy_type,
 )
+from skl2onnx.sklapi import CastTransformer, TraceableTfidfVectorizer
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import (
@@ -31,7 +32,7 @@ from sklearn.ensemble import (
 )
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils import check_array
 
@@ -290,3 +291,42 @@ def test_a_library_that_outlasts_a_quiet_block_does_not_silence_the_process():
     before = list(warnings.filters)
     tabonnx.convert(make_pipeline(Saves(), Restores()).fit(X[NUMBERS]), X[NUMBERS])
     assert warnings.filters == before
+
+
+class Codes(Step):
+    def fit(self, X, y=None):
+        self.encoder_ = OrdinalEncoder(dtype=np.float32).fit(X)
+        return self
+
+    def transform(self, X):
+        return self.encoder_.transform(X)
+
+
+def test_a_converter_that_answers_an_unknown_label_gives_way_to_tracing():
+    def shape(operator):
+        operator.outputs[0].type = FloatTensorType([None, 1])
+
+    def write(scope, operator, container):
+        opset = {"op_version": container.target_opset}
+        codes = OnnxSubEstimator(operator.raw_operator.encoder_, operator.inputs[0], **opset)
+        ops.OnnxIdentity(codes, output_names=operator.outputs, **opset).add_to(scope, container)
+
+    update_registered_converter(Codes, "Codes", shape, write)
+    grades = np.array([[10], [20], [30]])
+    model = assert_same(Codes().fit(grades), grades)
+    assert model.report.steps[-1].route == "traced"
+    with pytest.raises(InputError):
+        model.transform([[15]])
+
+
+def test_a_cast_to_whole_numbers():
+    rows = X[NUMBERS].to_numpy("float32")
+    original = make_pipeline(CastTransformer(dtype=np.int64), Ridge()).fit(rows, AMOUNT)
+    with pytest.raises(InputError, match="cast to an integer"):
+        assert_same(original, rows, rows * 2).predict([[np.nan, 1, 1]])
+
+
+def test_a_vectorizer_that_keeps_its_ngrams_as_tuples():
+    notes = X.channel + " " + X.depot
+    vectorizer = TraceableTfidfVectorizer(ngram_range=(1, 2)).fit(notes)
+    assert_same(vectorizer, notes, TEST.depot + " " + TEST.channel)

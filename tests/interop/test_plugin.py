@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import warnings
+from unittest.mock import Mock
 
 import numpy as np
 import onnx
@@ -12,6 +14,7 @@ import pytest
 pytest.importorskip("skl2onnx", exc_type=ImportError)
 
 from skl2onnx import convert_sklearn, to_onnx
+from skl2onnx.common._registration import get_converter
 from skl2onnx.common.data_types import (
     DoubleTensorType,
     FloatTensorType,
@@ -23,15 +26,20 @@ from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, IsolationForest, RandomForestClassifier
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
+from sklearn.feature_selection import RFE
+from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.mixture import GaussianMixture
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import (
     FunctionTransformer,
+    MinMaxScaler,
     OneHotEncoder,
     PowerTransformer,
+    QuantileTransformer,
     SplineTransformer,
     StandardScaler,
 )
@@ -57,8 +65,8 @@ def mixed(last, y=Y):
     return make_pipeline(columns, last).fit(X, y)
 
 
-def run(proto, data):
-    onnx.checker.check_model(proto, full_check=True)
+def run(proto, data, check=True):
+    onnx.checker.check_model(proto, full_check=check)
     session = onnxruntime.InferenceSession(proto.SerializeToString())
     feed = {name: cells.reshape(len(data), -1) for name, cells in bare_feed(proto, data).items()}
     return dict(zip((port.name for port in proto.graph.output), session.run(None, feed)))
@@ -244,8 +252,80 @@ def test_outputs_that_only_skl2onnx_has_are_left_to_it():
 
 
 def test_a_model_that_takes_no_made_up_row_says_what_to_do():
-    with plug_into_skl2onnx(), pytest.raises(ConversionError, match=r"expecting 2.*infer_schema"):
-        convert_sklearn(Ridge().fit(MATRIX[:, :2], AMOUNT), initial_types=ONE_MATRIX)
+    original = FunctionTransformer(lambda rows: rows[:, 5]).fit(MATRIX)
+    with plug_into_skl2onnx(), pytest.raises(ConversionError, match=r"IndexError.*infer_schema"):
+        convert_sklearn(original, initial_types=ONE_MATRIX)
+
+
+TWO = classes_of(AMOUNT, [3, 8])
+WORDS = np.array(["late", "wet"], object)
+# The model, its target, the arguments, and whether the file can be tabonnx's.
+CALLS = {
+    "a selector that predicts": (RFE(Ridge(), n_features_to_select=1), AMOUNT, {}, True),
+    "a search over clusters": (GridSearchCV(KMeans(random_state=0), {}), None, {}, True),
+    "an output with its own name": (GaussianProcessRegressor(alpha=1.0), AMOUNT, {}, True),
+    "joined columns": (make_union(StandardScaler(), MinMaxScaler()), None, {}, True),
+    "one score for two classes": (RidgeClassifier(), TWO, {"options": NO_MAP}, False),
+    "two targets": (RandomForestClassifier(2), np.c_[TWO, TWO], {"options": NO_MAP}, False),
+    "an old opset": (Ridge(), AMOUNT, {"target_opset": 11}, False),
+    "no method of ours": (NearestNeighbors(radius=None), None, {}, False),
+    "an operator that is barred": (Ridge(), AMOUNT, {"black_op": {"Expand"}}, False),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_a_call_that_skl2onnx_gets_right_keeps_its_outputs(name):
+    original, y, settings, is_ours = CALLS[name]
+    original, settings = original.fit(MATRIX, y), {"target_opset": 18, **settings}
+    want = run(to_onnx(original, MATRIX, **settings), MATRIX, check=False)
+    with plug_into_skl2onnx(), warnings.catch_warnings(record=True, action="always") as warned:
+        proto = to_onnx(original, MATRIX, **settings)
+    assert is_ours == any(node.name.startswith("tabonnx/") for node in proto.graph.node)
+    assert is_ours != any("without tabonnx" in str(warning.message) for warning in warned)
+    got = run(proto, MATRIX, check=is_ours)
+    assert list(got) == list(want)
+    for port in want:
+        np.testing.assert_allclose(got[port], want[port], rtol=1e-3, atol=1e-3, strict=True)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_inputs_of_another_type_or_of_no_shape():
+    clusters = KMeans(2, random_state=0).fit(MATRIX.astype(float))
+    words = TfidfVectorizer(lowercase=False).fit(WORDS)
+    with plug_into_skl2onnx():
+        labels = run(convert_sklearn(clusters, initial_types=ONE_MATRIX), MATRIX)["label"]
+        proto = convert_sklearn(words, initial_types=[("X", StringTensorType())])
+    assert labels.tolist() == clusters.labels_.tolist()
+    session = onnxruntime.InferenceSession(proto.SerializeToString())
+    for feed in (WORDS, WORDS[:, None]):
+        assert_close(session.run(None, {"X": feed})[0], np.eye(2))
+
+
+def test_a_wrong_file_of_skl2onnx_does_not_stand_in():
+    original = TfidfVectorizer(lowercase=False).fit(["größe eins", "größe zwei"])
+    with plug_into_skl2onnx(), pytest.raises(ConversionError, match="own file is wrong"):
+        to_onnx(original, np.array(["größe eins"], object), target_opset=15)
+
+
+def test_skl2onnx_is_not_asked_for_many_quantiles(monkeypatch):
+    entry = get_converter("SklearnQuantileTransformer")
+    monkeypatch.setattr(entry, "_fct", Mock(__module__="skl2onnx"))
+    original = make_union(QuantileTransformer(n_quantiles=100), MinMaxScaler()).fit(MATRIX)
+    with plug_into_skl2onnx():
+        results = run(to_onnx(original, MATRIX), MATRIX)
+    assert not entry._fct.called
+    assert_close(results["union"], original.transform(MATRIX))
+
+
+@pytest.mark.parametrize("gap", [np.nan, None])
+def test_an_encoder_finds_its_gap_as_onnxruntime_spells_it(gap):
+    rows = np.array([["a", "nan"], [gap, "None"]], object)
+    original = OneHotEncoder(handle_unknown="ignore", sparse_output=False).fit(rows)
+    with plug_into_skl2onnx():
+        proto = convert_sklearn(original, initial_types=[("X", StringTensorType([None, 2]))])
+    assert any(node.name.startswith("tabonnx/") for node in proto.graph.node)
+    session = onnxruntime.InferenceSession(proto.SerializeToString())
+    assert_close(session.run(None, {"X": rows})[0], original.transform(rows))
 
 
 def test_using_tabonnx_changes_nothing_in_skl2onnx():

@@ -74,8 +74,17 @@ def test_a_file_is_loaded_pickled_and_saved_unchanged(tmp_path):
         model.predict(X)
 
 
-def test_a_file_for_exactly_one_row_runs_on_many():
-    assert_scores(tabonnx.Model(by_column(rows=1)).run(X[:9]), X[:9])
+@pytest.mark.parametrize(("size", "rows"), [(1, 9), (3, 1), (3, 3), (3, 9), (3, 10)])
+def test_a_file_for_a_fixed_number_of_rows_runs_on_any(size, rows):
+    assert_scores(tabonnx.Model(by_column(rows=size)).run(X[:rows]), X[:rows])
+
+
+def test_a_short_batch_is_not_filled_where_rows_are_answered_together():
+    model = parsed("g (float[3] x) => (float[3] y) {m = ReduceMean(x) y = Sub(x, m)}")
+    assert model.run({"x": [1, 2, 3, 4, 5, 6]})["y"].tolist() == [-1, 0, 1] * 2
+    for cells in ([1, 2, 3, 4], [1, 2]):
+        with pytest.raises(tabonnx.InputError, match="multiple of 3"):
+            model.run({"x": cells})
 
 
 def test_a_frame_is_fed_as_one_matrix():
@@ -110,6 +119,11 @@ def test_a_map_input_takes_each_row():
     model = tabonnx.Model(convert_sklearn(original, initial_types=[("row", kind)]))
     got = model.run(X[NUMBERS][:20])["variable"].ravel()
     np.testing.assert_allclose(got, original.predict(records), rtol=1e-5)
+    ragged = [{"price": 2.5}, {"units": 1, "weight": 3.0}]
+    got = model.run(ragged)["variable"].ravel()
+    np.testing.assert_allclose(got, original.predict(ragged), rtol=1e-5)
+    with pytest.raises(tabonnx.InputError, match="'units', row 1"):
+        model.run([{"price": 2.5}, {"price": 1, "units": "some"}])
 
 
 @pytest.mark.parametrize("name", ["FLOAT16", "DOUBLE", "INT8", "UINT16", "UINT64", "BOOL"])

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils._set_output import _get_output_config
 
 from tabonnx import Column, Frame, apply, converter, graph
 from tabonnx.registry import as_left
 from tabonnx_converters.sklearn.members import delegated
+from tabonnx_converters.sklearn.records import giving_a_table
 
 
 @converter(Pipeline)
@@ -23,8 +25,9 @@ def pipeline(model: Pipeline, X: Frame) -> dict[str, Any]:
 
 def chain(steps: list[tuple[str, Any]], X: Frame) -> dict[str, Any]:
     *leading, (last_name, last) = steps
-    for name, step in leading:
+    for (name, step), (_, following) in zip(leading, steps[1:]):
         if not _is_passthrough(step):
+            step = giving_a_table(step) if isinstance(following, DictVectorizer) else step
             X = apply(step, X, name=name)
     if _is_passthrough(last):
         return {"transform": X}

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
-from sklearn.feature_extraction import DictVectorizer, FeatureHasher, text
+from sklearn.feature_extraction import FeatureHasher, text
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
 
 from tabonnx import Column, ConversionError, Frame, converter, graph
@@ -62,11 +63,6 @@ def hasher(step: Any, X: Frame) -> NoReturn:
     raise ConversionError("it hashes text, and ONNX has no operator for that. Use a vocabulary.")
 
 
-@converter(DictVectorizer)
-def dict_vectorizer(step: DictVectorizer, X: Frame) -> NoReturn:
-    raise ConversionError("it takes dictionaries, not columns. OneHotEncoder does the same job.")
-
-
 def _tfidf(transformer: TfidfTransformer, counts: Entries) -> Entries:
     amounts = counts.amounts
     if transformer.sublinear_tf:
@@ -92,14 +88,26 @@ def _counts(vectorizer: CountVectorizer, X: Frame) -> Entries:
         )
     (column,) = X
     graph.reject(column.is_missing(), "the text is missing")
-    counts = count_terms(column.value, _analyzer(vectorizer), vectorizer.vocabulary_)
+    vocabulary = vectorizer.vocabulary_
+    if _is_traceable(vectorizer):
+        vocabulary = {" ".join(words): number for words, number in vocabulary.items()}
+    counts = count_terms(column.value, _analyzer(vectorizer), vocabulary)
     return counts.holding(graph.minimum(counts.amounts, 1.0)) if vectorizer.binary else counts
+
+
+def _is_traceable(vectorizer: CountVectorizer) -> bool:
+    """skl2onnx's subclasses keep n-grams as tuples, which is the same if no word holds a space."""
+    is_theirs = getattr(vectorizer._word_ngrams, "__module__", "").startswith("skl2onnx.sklapi.")
+    if not is_theirs or vectorizer.analyzer != "word" or vectorizer.tokenizer:
+        return False
+    return not re.search(r"[ .]|\[\^|\\[^bwdS]", vectorizer.token_pattern)
 
 
 def _analyzer(vectorizer: CountVectorizer) -> Analyzer:
     for hook in _HOOKS.split():
         own = getattr(getattr(vectorizer, hook), "__func__", None)
-        if own is not getattr(CountVectorizer, hook):
+        is_known = hook == "_word_ngrams" and _is_traceable(vectorizer)
+        if own is not getattr(CountVectorizer, hook) and not is_known:
             raise ConversionError(f"it has its own {hook}, which is Python code.")
     if vectorizer.input != "content":
         raise ConversionError("it reads its texts from files.")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tabonnx.errors import ConversionError
-from tabonnx.schema import TEXT, example_rows
+from tabonnx.schema import TEXT, example_rows, field_of_dtype
 
 _MOST_RECORDS_TRIED = 200
 
@@ -70,7 +70,7 @@ def _from_rows(rows: Any, model: Any) -> Any:
     """An array has one type, so rows of text and numbers become a frame."""
     array = np.asarray(rows, object if isinstance(rows, list | tuple) else None)
     if array.dtype != TEXT:
-        return array
+        return pd.DataFrame(array) if array.dtype.names else _as_pandas_holds_it(array)
     has_text = [any(isinstance(cell, str) for cell in column) for column in np.atleast_2d(array.T)]
     if not any(has_text):
         return np.asarray(rows)
@@ -78,6 +78,15 @@ def _from_rows(rows: Any, model: Any) -> Any:
         return array
     fitted = getattr(model, "feature_names_in_", ())
     return pd.DataFrame(array, columns=fitted if len(fitted) == len(has_text) else None, dtype=TEXT)
+
+
+def _as_pandas_holds_it(array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind == "T":
+        return array.astype(TEXT)
+    if array.dtype.kind in "mM":
+        field = field_of_dtype("", array.dtype)
+        return array.astype(f"{field.kind}64[{field.unit}]")
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
 def _from_records(records: Sequence[Mapping[Any, Any]], model: Any) -> pd.DataFrame:

@@ -25,6 +25,8 @@ from tabonnx.schema import INT64, TEXT
 
 # skl2onnx computes in float32 throughout.
 _TOLERANCE = 1e-3
+# Outputs are told apart by their sizes, and with few rows a list of classes could pass for scores.
+_FEWEST_ROWS = 53
 
 Results = Mapping[str, Any]
 
@@ -36,7 +38,8 @@ class Trial:
         self._model = model
         self._inputs = inputs
         marked = inputs.table.loc[:, [dtype.kind != "f" for dtype in column_dtypes(inputs.ports)]]
-        self._rows = np.flatnonzero(marked.notna().all(axis=1))
+        rows = np.flatnonzero(marked.notna().all(axis=1))
+        self._rows = np.resize(rows, max(len(rows), _FEWEST_ROWS)) if len(rows) else rows
 
     def run(self, proto: onnx.ModelProto) -> Results | None:
         """None if the file does not run here."""

@@ -32,6 +32,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 from sklearn.mixture import GaussianMixture
 from sklearn.model_selection import GridSearchCV
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import (
@@ -299,6 +300,15 @@ def test_inputs_of_another_type_or_of_no_shape():
     session = onnxruntime.InferenceSession(proto.SerializeToString())
     for feed in (WORDS, WORDS[:, None]):
         assert_close(session.run(None, {"X": feed})[0], np.eye(2))
+
+
+def test_sequences_of_outputs_stay_so_when_one_row_is_given():
+    original = MultiOutputClassifier(LogisticRegression()).fit(MATRIX, np.c_[TWO, TWO[::-1]])
+    with plug_into_skl2onnx(), pytest.warns(UserWarning, match="would not be the same"):
+        proto = to_onnx(original, MATRIX[:1], options={**NO_MAP, "output_class_labels": True})
+    _, shares, classes = run(proto, MATRIX, check=False).values()
+    assert_close(shares, original.predict_proba(MATRIX))
+    assert_close(classes, original.classes_)
 
 
 def test_a_wrong_file_of_skl2onnx_does_not_stand_in():

@@ -74,3 +74,18 @@ def test_a_saved_lightgbm_booster_with_a_sample_of_text(labels):
     for booster in (trained, lightgbm.Booster(model_str=trained.model_to_string())):
         model = tabonnx.convert(booster, X[X.columns[::-1]][:5])
         assert_equal(model.predict(X), booster.predict(fitted))
+
+
+@pytest.mark.parametrize(
+    "array",
+    [
+        np.array([["a"], ["bc"]], "T"),
+        np.array([["2020-01-01"], ["2021-03-04"]], "datetime64[D]"),
+        np.array([[1.5], [2]], ">f8"),
+        np.array([(1, 2.5), (3, 4.5)], "i8,f8"),
+    ],
+    ids=lambda array: str(array.dtype),
+)
+def test_arrays_of_a_type_that_pandas_lacks(array):
+    got = tabonnx.convert(lambda rows: rows, array).transform(array)
+    assert (np.asarray(got) == np.array(array.tolist(), np.asarray(got).dtype)).all()

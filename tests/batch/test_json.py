@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import tabonnx
+from tabonnx.batch.formats import json_files
 
 KEPT = {
     "long beside a fraction": [2**53 + 1, 1.5, None],
@@ -70,3 +71,14 @@ def test_a_key_in_another_case_is_not_a_gap(logged, tmp_path):
     with pytest.raises(tabonnx.DataFileError, match="the key 'X' for 'x'"):
         tabonnx.score_file(logged, tmp_path / "in.jsonl", tmp_path / "o.csv")
     assert tabonnx.score_file(logged, write(tmp_path, x=[1], X=[2]), tmp_path / "o.csv").rows == 1
+
+
+def test_the_types_of_a_file_are_those_of_its_blocks_together(logged, tmp_path, monkeypatch):
+    columns = {"a": [1, -1, None], "b": [None, 1, 0.5], "c": [{"p": [1]}, {"q": 1}, {"p": []}]}
+    source, tables = write(tmp_path, x=[1, 2, 3], d=[1, "x", 2], **columns), []
+    for size in (1 << 20, 1):
+        monkeypatch.setattr(json_files, "_BLOCK_CHARACTERS", size)
+        tabonnx.score_file(logged, source, tmp_path / "o.pq", keep=list("abcd"))
+        tables.append(pq.read_table(tmp_path / "o.pq"))
+    assert tables[0] == tables[1]
+    assert tables[1].select(["a", "b"]).to_pydict() == {k: columns[k] for k in "ab"}

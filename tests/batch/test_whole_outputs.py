@@ -37,14 +37,15 @@ def others(job):
 
 
 STOP_MIDWAY = """
-import sys, tabonnx.batch.formats.base, tabonnx.batch.job
+import time, tabonnx.batch.formats.base, tabonnx.batch.job
 tabonnx.batch.formats.base._MOST_ROWS = 1_000
 calls = []
 def advance(*_):
     calls.append(1)
     if len(calls) == 3:
         print("midway", flush=True)
-        sys.stdin.read()
+        while True:
+            time.sleep(0.05)
 tabonnx.batch.job.advance = advance
 """
 
@@ -52,7 +53,7 @@ tabonnx.batch.job.advance = advance
 @posix_only
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM"])
 def test_a_kill_midway(job, name):
-    with command(job, STOP_MIDWAY, stdin=subprocess.PIPE) as process:
+    with command(job, STOP_MIDWAY) as process:
         assert process.stdout.readline() == "midway\n"
         (scratch,) = others(job)
         assert (job / scratch).stat().st_size > 0

@@ -1,30 +1,20 @@
 """A CSV file's separator, its column names and the line on which its rows start.
 
-DuckDB's sniffer finds the separator. It is not trusted with the rest: it takes a padded title for
-the header, and a first row of 1.5 above whole numbers too. The model's column names tell more.
+A general sniffer takes a padded title for the header. The model's column names tell more.
 """
 
 from __future__ import annotations
 
 import csv
-import re
-import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 from tabonnx.batch.columns import folded
-from tabonnx.batch.formats import database
 from tabonnx.batch.formats.base import SourceFile
 from tabonnx.batch.formats.csv_header import NUMBER, is_header
 
-_SNIFF = """
-    SELECT Delimiter FROM sniff_csv(
-        ?, nullstr = ?, quote = '"', escape = '"', comment = '',
-        strict_mode = false, ignore_errors = true
-    )
-"""
+_SEPARATORS = "\t;|,"  # the likeliest to be part of a cell comes last
 
 
 @dataclass(frozen=True)
@@ -74,31 +64,31 @@ def layout_of(lines: Sequence[str], source: SourceFile) -> CsvLayout:
 
 
 def _separator(lines: Sequence[str], source: SourceFile) -> str:
-    filled = [line.strip() for line in lines if line.strip()]
-    if (
-        len(source.expected.names) == 1
-        and not source.expected.kept
-        and not re.search(r"[,;|\t]", filled[0])
-    ):
-        if any("," in line for line in filled) and all(
-            NUMBER.fullmatch(x) for x in filled[1:] if "," in x
-        ):
-            return ";"  # one column of numbers, in which a spreadsheet has no need to quote 12,5
-    keys = [_words(name) for name in source.expected.names if not name.isdigit()]
-    mentions = [sum(key in line for key in keys) for line in map(_words, lines)]
-    if max(mentions):  # the header alone, since titles and broken rows mislead the sniffer
-        lines = [lines[mentions.index(max(mentions))]]
-    # DuckDB refuses a spelling of null that holds a separator.
-    gaps = ["", *(gap for gap in source.notation.gaps if gap and not re.search('[,;|\t"]', gap))]
-    with tempfile.TemporaryDirectory() as folder, database.as_os_errors():
-        head = Path(folder, "head.csv")
-        head.write_text("".join(line for line in lines if line.strip()), "utf-8")
-        found = database.connect().execute(_SNIFF, [str(head), gaps]).fetchall()
-    return found[0][0]
+    """The one that parts the model's names, or else that gives the lines one number of cells."""
+    filled = [line for line in lines if line.strip()]
+    keys = set() if source.expected.positional else set(map(folded, source.expected.names))
+    most, header = 0, None
+    for line in filled if keys else ():
+        for separator in (s for s in ",\t;|" if s in line or s == ","):
+            if (count := len(keys.intersection(map(folded, _cells(line, separator))))) > most:
+                most, header = count, (line, separator)
+        if most == len(keys):
+            break
+    if header and header[1] in header[0]:
+        return header[1]
 
+    def merit(separator: str) -> tuple[int, bool]:
+        widths = [len(_cells(line, separator)) for line in filled]
+        is_steady = 2 * widths.count(widths[0]) > len(widths)
+        return (widths[0] > 1) * (1 + is_steady), widths[0] == width
 
-def _words(text: str) -> str:
-    return re.sub(r"[\W_]+", " ", f" {folded(text)} ")
+    width = len(source.expected.names) + len(source.expected.kept)
+    best = max(_SEPARATORS, key=merit)
+    if not header and merit(best)[0]:
+        return best
+    # A spreadsheet has no need to quote 12,5 in a single column.
+    commas = [line.strip() for line in filled if "," in line]
+    return ";" if commas and all(map(NUMBER.fullmatch, commas)) else ","
 
 
 def _cells(line: str, separator: str) -> list[str]:

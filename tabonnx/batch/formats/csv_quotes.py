@@ -12,9 +12,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tabonnx.batch.formats import bits
+
 BLOCK_BYTES = 1 << 20  # also the longest row
 
-_QUOTE, _LF, _CR = b'"\n\r'
 _NUMBER = re.compile(rb' *"?[-+]?[\d.,]*\d[\d.,]*(?:[eE][-+]?\d+)?"? *')
 _LINES_THAT_ARE_NO_ACCIDENT = 20
 _QUOTES_OF_A_CAREFUL_WRITER = 40  # for each cell that looks like a few rows
@@ -39,7 +40,6 @@ class Splitter:
 
     def __init__(self, separator: str, width: int, quotes: bool | None) -> None:
         self._separator, self._width, self._quotes = separator.encode(), width, quotes
-        self._is_edge = np.isin(np.arange(256), [ord(separator), _QUOTE, _LF, _CR])
         self._cells = {is_last: _cells_with_quotes(separator, is_last) for is_last in (False, True)}
         self._n_quotes = 0
 
@@ -47,10 +47,13 @@ class Splitter:
         rest = b""
         while True:
             more = read(BLOCK_BYTES)
-            text = rest + more
             # The line feed of a last carriage return may be still to come.
-            end = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1 if more else len(text)
-            lines, rest = text[:end], text[end:]
+            end = more.rfind(b"\n") + 1
+            end = max(end, more.rfind(b"\r", end, -1) + 1)
+            if end or not more:
+                lines, rest = b"".join([rest, memoryview(more)[:end]]), more[end:]
+            else:
+                lines, rest = b"", rest + more
             block, unclosed = self._whole_records(lines, is_last=not more)
             if len(unclosed) > BLOCK_BYTES and self._look_like_rows(unclosed):
                 block, unclosed = self._whole_records(lines, is_last=True)
@@ -65,32 +68,38 @@ class Splitter:
         """Also the record in which a quote is still open, if there is one."""
         if self._quotes is False or b'"' not in lines:
             return Block(lines, np.arange(0)), b""
-        codes, quotes = _codes(lines)
-        beside = np.concatenate([quotes[::2] - 1, quotes[1::2] + 1])
-        if not self._is_edge[codes[beside]].all() or (is_last and len(quotes) % 2):
+        inside, ends, is_sound = self._scanned(lines)
+        if not is_sound or (is_last and inside[-1] >> 63):
             lines = self._cells[is_last].sub(_mended, lines)
-            codes, quotes = _codes(lines)
-        breaks = np.flatnonzero(codes[:-1] == _LF)
-        if b"\r" in lines:
-            returns = np.flatnonzero(codes == _CR)
-            alone = returns[(codes[returns + 1] != _LF) | (returns + 1 == len(lines))]
-            breaks = np.sort(np.concatenate([breaks, alone]))
-        is_inner = np.searchsorted(quotes, breaks) % 2 == 1
-        records = np.cumsum(~is_inner)
-        end = len(lines) if len(quotes) % 2 == 0 else breaks[~is_inner].max(initial=-1) + 1
+            inside, ends, _ = self._scanned(lines)
+        if not (inside & ends).any():
+            return Block(lines, np.arange(0)), b""
+        breaks = bits.places(ends)
+        is_inner = bits.from_place(inside, breaks) & 1 == 1
+        end = breaks[~is_inner].max(initial=-1) + 1 if inside[-1] >> 63 else len(lines)
         is_inner &= breaks < end
-        self._n_quotes += len(quotes)
         if is_inner.any() and self._quotes is None:
             self._require_no_rows_in_cells(lines, breaks, is_inner)
-        return Block(lines[:end], records[is_inner]), lines[end:]
+        return Block(lines[:end], np.cumsum(~is_inner)[is_inner]), lines[end:]
+
+    def _scanned(self, lines: bytes) -> tuple[np.ndarray, np.ndarray, bool]:
+        """Which bytes are within quotes, which end a line, and whether all quotes are at edges."""
+        quotes, feeds, returns, separators = (
+            bits.where_is(lines, character) for character in (b'"', b"\n", b"\r", self._separator)
+        )
+        self._n_quotes += int(np.bitwise_count(quotes).sum())
+        inside, plain = bits.running_parity(quotes), ~(quotes | feeds | returns | separators)
+        plain[-1] &= np.uint64((1 << len(lines) % 64) - 1)
+        strays = quotes & ((inside & bits.after(plain)) | (~inside & bits.before(plain)))
+        return inside, feeds | (returns & ~bits.before(feeds)), not strays.any()
 
     def _require_no_rows_in_cells(
         self, lines: bytes, breaks: np.ndarray, is_inner: np.ndarray
     ) -> None:
         """Two stray quotes can pair up, as where a later cell ends in the sign for inches."""
-        separators = np.flatnonzero(np.frombuffer(lines, np.uint8) == self._separator[0])
+        separators = bits.where_is(lines, self._separator)
         starts = np.concatenate([[0], breaks + 1, [len(lines)]])
-        is_full = np.diff(np.searchsorted(separators, starts)) == self._width - 1
+        is_full = np.diff(bits.count_before(separators, starts)) == self._width - 1
         records = np.cumsum(np.concatenate([[False], ~is_inner]))  # of each line
         n_full = np.bincount(records, is_full)
         n_filled = np.bincount(records, np.diff(starts) > 2)
@@ -146,12 +155,6 @@ def _mended(cell: re.Match[bytes]) -> bytes:
             line = len(cell.string.splitlines()) - 1
             raise QuoteError("a quote is never closed, as in a file that was cut short", line)
     return _quoted(cell[0])
-
-
-def _codes(lines: bytes) -> tuple[np.ndarray, np.ndarray]:
-    """The bytes and the places of the quotes. A last line feed stands beyond both ends."""
-    codes = np.frombuffer(lines + b"\n", np.uint8)
-    return codes, np.flatnonzero(codes == _QUOTE)
 
 
 def _quoted(text: bytes) -> bytes:

@@ -1,4 +1,4 @@
-"""DuckDB, which finds a CSV file's separator and reads and writes JSON."""
+"""DuckDB, which reads and writes JSON."""
 
 from __future__ import annotations
 

@@ -43,9 +43,13 @@ class Reader(base.Reader):
 
     def __init__(self, source: SourceFile) -> None:
         super().__init__(source)
+        types: Any = "NULL"
+        self._digits = 0
         facts = f"json_group_structure(line::JSON), {_most_digits('line')}"
-        types, self._digits = self._surveyed(f"SELECT {facts} FROM lines WHERE {_IS_RECORD}")
-        if not isinstance(types := json.loads(types or "null"), dict):
+        for structure, digits in self._surveyed(f"SELECT {facts} FROM lines WHERE {_IS_RECORD}"):
+            if isinstance(found := json.loads(structure or "null"), dict):
+                types, self._digits = _merged(types, found), max(self._digits, digits)
+        if not isinstance(types, dict):
             raise DataFileError(
                 f"Cannot read {self.path}: no line is a JSON object with keys. JSON Lines has one "
                 "record on each line, with no array around them."
@@ -53,22 +57,12 @@ class Reader(base.Reader):
         self._types, self.names = types, list(types)
         self.own_numbers = {name for name, kind in types.items() if kind in _NUMBERS}
 
-    def _surveyed(self, query: str, **parameters: Any) -> tuple[Any, ...]:
-        """The one row of a query over all the lines."""
-        failures: list[Exception] = []
-
-        def blocks() -> Iterator[pa.RecordBatch]:
-            try:
-                yield from (pa.record_batch({"line": lines}) for lines, _ in self._blocks(1 << 30))
-            except Exception as error:  # DuckDB would bury it in an error of its own
-                failures.append(error)
-
-        stream = pa.RecordBatchReader.from_batches(pa.schema({"line": pa.string()}), blocks())
+    def _surveyed(self, query: str, **parameters: Any) -> Iterator[tuple[Any, ...]]:
+        """A query's one row for each block, as DuckDB would hold all lines for one structure."""
         with database.as_os_errors(), database.connect() as connection:
-            (row,) = connection.register("lines", stream).execute(query, parameters).fetchall()
-        if failures:
-            raise failures[0]
-        return row
+            for lines, _ in self._blocks(1 << 30):
+                connection.register("lines", pa.table({"line": lines}))
+                yield from connection.execute(query, parameters).fetchall()
 
     def _batches(self, request: Request) -> Iterator[Batch]:
         names = request.names
@@ -127,7 +121,7 @@ class Reader(base.Reader):
         for name in (name for name in request.fields if folded(name) in others):
             other = others[folded(name)]
             query = f"SELECT bool_or(json_exists(line, $keys) = [false, true]) FROM {_RECORDS}"
-            if self._surveyed(query, keys=_pointers([name, other]))[0]:
+            if any(lacks for (lacks,) in self._surveyed(query, keys=_pointers([name, other]))):
                 raise OSError(f"some records have the key {other!r} for {name!r}. Rename it")
 
     def _kept_types(self, kept: Sequence[str]) -> dict[str, Any]:
@@ -136,7 +130,9 @@ class Reader(base.Reader):
             tests = ", ".join(_most_digits(f"cells[{j + 1}]") for j in range(len(mixed)))
             cells = f"SELECT json_extract_string(line, $pointers) AS cells FROM {_RECORDS}"
             found = self._surveyed(f"SELECT {tests} FROM ({cells})", pointers=_pointers(mixed))
-            digits |= dict(zip(mixed, found))
+            digits |= {
+                name: max(filter(None, most), default=0) for name, most in zip(mixed, zip(*found))
+            }
         return {name: _widened(self._types[name], digits[name]) for name in kept}
 
     def _is_uniform(self, name: str, kind: Any) -> bool:
@@ -165,6 +161,19 @@ def _most_digits(text: str) -> str:
 
 def _pointers(names: Sequence[str]) -> list[str]:
     return ["/" + name.replace("~", "~0").replace("/", "~1") for name in names]
+
+
+def _merged(one: Any, other: Any) -> Any:
+    """The structure of two blocks together, as DuckDB would find it."""
+    if one == other or "NULL" in (one, other):
+        return other if one == "NULL" else one
+    if isinstance(one, dict) and isinstance(other, dict):
+        return {key: _merged(one.get(key, "NULL"), other.get(key, "NULL")) for key in one | other}
+    if isinstance(one, list) and isinstance(other, list):
+        return [_merged(one[0], other[0])]
+    if one in _NUMBERS and other in _NUMBERS:
+        return "DOUBLE" if "DOUBLE" in (one, other) else "HUGEINT"
+    return "JSON"
 
 
 def _widened(kind: Any, digits: int) -> Any:

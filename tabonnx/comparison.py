@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -111,7 +113,9 @@ def _kind(block: np.ndarray, gaps: np.ndarray) -> str:
     if block.dtype != object:
         return block.dtype.kind
     held = pd.api.types.infer_dtype(block[~gaps])
-    numbers = {"floating": "f", "mixed-integer-float": "f", "decimal": "f", "integer": "i"}
+    if held.startswith("mixed") and all(isinstance(x, Real | Decimal) for x in block[~gaps]):
+        return "f"
+    numbers = {"floating": "f", "decimal": "f", "integer": "i"}
     return numbers.get(held, "b" if held == "boolean" else "O")
 
 

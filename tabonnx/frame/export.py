@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -115,6 +116,8 @@ def _result_type(column: Column) -> ResultType:
 def _dtype_name(dtype: Any) -> str:
     if isinstance(dtype, pd.SparseDtype):
         return str(dtype.subtype)
+    if isinstance(dtype, pd.ArrowDtype) and dtype.type is Decimal:
+        return "float64"
     if isinstance(dtype, np.dtype):
         return str(dtype.newbyteorder("="))
     return str(dtype)

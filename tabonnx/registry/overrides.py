@@ -30,7 +30,7 @@ class _Override:
     owner: Any
     name: str
     code: CodeType | None
-    is_on_instance: bool
+    takes_self: bool
 
 
 def replaced_on_instance(model: Any) -> list[str]:
@@ -61,7 +61,7 @@ def require_no_overrides(
     called, reachable = _codes_called(run), _names_reached(model, method)
     for override in found:
         is_own = override.owner is model
-        owner = None if override.is_on_instance else id(override.owner)
+        owner = id(override.owner) if override.takes_self else None
         ran = (override.code, owner) in called or (override.code is None and not is_own)
         if ran or (is_own and override.name in reachable):
             whose = "its" if is_own else f"its {type(override.owner).__name__}'s"
@@ -76,10 +76,10 @@ def _overrides(model: Any, by_class: dict[type, dict[str, Any]]) -> Iterator[_Ov
     if cls not in by_class:
         by_class[cls] = _replaced_in_class(cls)
     for name, function in by_class[cls].items():
-        yield _Override(model, name, function.__code__, False)
+        yield _Override(model, name, function.__code__, function.__code__.co_argcount > 0)
     for name in replaced_on_instance(model):
         code = getattr(inspect.unwrap(vars(model)[name]), "__code__", None)
-        yield _Override(model, name, code, True)
+        yield _Override(model, name, code, False)
 
 
 def _replaced_in_class(cls: type) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from tabonnx.errors import InputError
 from tabonnx.metadata import Metadata
-from tabonnx.runtime.tables import Table
+from tabonnx.runtime.tables import Table, plain_cell
 
 
 def check_conditions(metadata: Metadata, data: Any, table: Table) -> None:
@@ -31,7 +31,7 @@ def check_conditions(metadata: Metadata, data: Any, table: Table) -> None:
         if not index.is_unique:
             row = int(index.duplicated().argmax())
             raise InputError(
-                f"the index repeats the label {index[row]!r}, and the original pairs rows by "
+                f"the index repeats the label {plain_cell(index[row])!r}, and the original pairs rows by "
                 f"their labels. {remedy}",
                 row=row,
             )

@@ -20,6 +20,7 @@ from tabonnx.trace.values import Cell, Data, Traced, columns_in, objects, traced
 
 _SPELLING = ("str", "repr", "format", "mod")
 _KEEPING_THE_DTYPE = ("add", "sub", "mul", "floordiv", "mod", "pow", "neg", "abs", "min", "max")
+_LOOKING_UP = ("map", "merge", "join", "reindex")
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Pow", "ReduceSum")
 _ROUNDING = ("Round", "Floor", "Ceil", "Mod")
 
@@ -35,7 +36,11 @@ def after_operation(method: str, operands: list[Traced], given: list[Column], re
         for column in made:
             if _kind(column) == "b":
                 evidence().note_decision(truth(column, gap=False))
+    if method in _LOOKING_UP:  # a miss makes floats of integers
+        evidence().note_decision(made[0].is_missing())
     if any(map(_holds_decimals, given)):
+        if made[0].kind == "text" and method in (*_SPELLING, "astype"):
+            refuse("a decimal is spelt with all its digits, which a float does not keep.")
         _mark_decimal_arithmetic(result, given)
     peers = [peer for cell in operands if isinstance(cell, Cell) for peer in cell.peers]
     if method in _SPELLING and made[0].kind == "text":

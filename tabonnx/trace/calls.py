@@ -23,9 +23,9 @@ from tabonnx.trace import estimators
 from tabonnx.trace.branching import either_way, settle
 from tabonnx.trace.effects import call_plainly
 from tabonnx.trace.isolation import Copies
-from tabonnx.trace.refusals import Raised, is_traced
+from tabonnx.trace.refusals import Raised, is_traced, refuse_batch
 from tabonnx.trace.rewriting import rewrite
-from tabonnx.trace.row_loops import counted, require_unread, watched
+from tabonnx.trace.row_loops import COUNTING, counting, is_collected, require_unread, watched
 from tabonnx.trace.standins import Method, StandIn, holds_stand_in, inward, outward, use
 from tabonnx.trace.state import is_carried, open_spans
 from tabonnx.trace.table import ACCESSORS, OPERATIONS, name_of
@@ -36,7 +36,7 @@ _FRAME_READERS = (super, locals, globals, vars, dir, eval, exec)
 # These reach their arguments only through operators and attributes, which stand-ins see.
 _TRANSPARENT = {
     *map(id, (getattr, hasattr, setattr, callable, id, list, tuple, dict, slice, partial)),
-    *map(id, (zip, iter, next, reversed, operator.getitem, operator.setitem)),
+    *map(id, (iter, reversed, operator.getitem, operator.setitem)),
 }
 _STORING = ("append", "extend", "insert", "update", "setdefault", "__setitem__", "__setattr__")
 
@@ -72,8 +72,10 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
     if function is builtins.map:
         rows = watched(zip(*args[1:]), args[0])
         return (call(args[0], *items) for items in rows)
-    if function is enumerate:
-        return counted(enumerate(*args, **kwargs))
+    if any(function is own for own in COUNTING):
+        require_unread(*args)
+        if (counted := counting(function, args, kwargs)) is not NotImplemented:
+            return counted
     if function is reduce:
         return reduce(partial(call, args[0]), *args[1:])
     if _has_users_constructor(function):
@@ -187,6 +189,8 @@ def _contains(item: Any, container: Any) -> bool:
 
 def _subscript(container: Any, key: Any) -> Any:
     require_unread(container)
+    if type(key) is slice and is_collected(container) and repr(key) != repr(slice(None)):
+        refuse_batch("picking rows by position")
     if holds_stand_in(key) and not issubclass(type(container), StandIn):
         return use("constant.__getitem__", container, key)
     return container[key]

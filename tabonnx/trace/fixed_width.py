@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,16 +20,14 @@ _CUT = "the text is longer than NumPy's array of it may hold; use dtype=object"
 def cast_to(call: Call, column: Column, dtype: Any) -> Column:
     result = on_columns("cast", call, column, dtype)
     if isinstance(dtype, np.dtype) and dtype.kind == "U" and dtype.itemsize:
-        graph.reject(text.length(result.value) > _width(dtype), _CUT, original_raises=False)
+        return replace(result, tensor=text.sliced(result.value, 0, _width(dtype)))
     return result
 
 
 def in_array_of_text(call: Call, new: Any, old: Column, dtype: np.dtype) -> Column:
     """`new` as it is stored over `old`."""
     if _is_constant_text(old.value):
-        return cast_to(
-            call, as_column(new[: _width(dtype)] if isinstance(new, str) else new), dtype
-        )
+        return cast_to(call, as_column(new), dtype)
     # The array is as wide as the batch's longest text, and only this row's is known.
     result = on_columns("cast", call, as_column(new), dtype)
     graph.reject(text.length(result.value) > text.length(old.value), _CUT, original_raises=False)

@@ -6,11 +6,15 @@ for the next.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from tabonnx.trace.branching import looped_over, note_unfinished
-from tabonnx.trace.loops import PASSES, Row, identity_of
+from tabonnx.trace.loops import PASSES, Row, identity_of, is_one_per_pass
 from tabonnx.trace.refusals import location, refuse_batch
 from tabonnx.trace.standins import ARITHMETIC, COMPARISONS, inward, outward
 from tabonnx.trace.state import Carried, open_spans, row_span
@@ -22,28 +26,34 @@ _END: Any = object()
 def watched(iterable: Iterable[Any], *roots: Any) -> Iterator[Any]:
     """`iter(iterable)`. `roots` hold further state, beside the variables of the running code."""
     require_unread(iterable)
-    is_collected = type(iterable) is list and len(iterable) == PASSES
-    return _passes(iter(iterable), is_collected, roots, location())
+    return _passes(iter(iterable), is_collected(iterable), roots, location())
 
 
-def _passes(items: Iterator[Any], is_collected: bool, roots: Any, at: str) -> Iterator[Any]:
+def is_collected(items: Any) -> bool:
+    """Whether it is a list with an item for each row."""
+    if type(items) is not list or len(items) != PASSES or not looped_over():
+        return False
+    return isinstance(items[1], _RowNumber) or is_one_per_pass(inward(items))
+
+
+def _passes(items: Iterator[Any], is_a_list: bool, roots: Any, at: str) -> Iterator[Any]:
     if (first := next(items, _END)) is _END:
         return
-    row = _row_in(first, is_collected)
+    row = _row_in(first, is_a_list)
     if row is None:
         yield first
         yield from items
         return
 
     def is_left_early() -> bool:
-        return is_over_rows or _row_in(next(items, _END), is_collected) == row
+        return is_over_rows or _row_in(next(items, _END), is_a_list) == row
 
     span, is_over_rows = row_span(roots, collects=True), False
     unfinished = note_unfinished(is_left_early, at)
     try:
         yield first
         second = next(items, _END)
-        if is_over_rows := _row_in(second, is_collected) == row:
+        if is_over_rows := _row_in(second, is_a_list) == row:
             span.after_row()
             yield second
             span.end()
@@ -54,14 +64,14 @@ def _passes(items: Iterator[Any], is_collected: bool, roots: Any, at: str) -> It
         yield from items if is_over_rows else (second, *items)
 
 
-def _row_in(item: Any, is_collected: bool) -> Any:
+def _row_in(item: Any, is_a_list: bool) -> Any:
     """What is equal for both passes over the rows; None if the item is no row's."""
     if item is _END or not looped_over():
         return None
     own = [t for t in traced_in(inward(item)) if isinstance(t, Cell | Row | Position)]
     if own:
         return [type(t) if isinstance(t, Position) else identity_of(t) for t in own]
-    return identity_of(inward(item)) if is_collected else None
+    return "a row" if is_a_list else None
 
 
 def require_unread(*given: Any) -> None:
@@ -70,23 +80,64 @@ def require_unread(*given: Any) -> None:
         refuse_batch("what the loop has collected so far")
 
 
+def _position() -> Any:
+    return outward(Carried("the position of a row depends on the other rows of the batch."))
+
+
 class _RowNumber(int):
     """It may be logged, or pick from another list of the rows. What is made from it is unknown."""
-
-    def _unknown(self, *others: Any) -> Any:
-        return outward(Carried("the position of a row depends on the other rows of the batch."))
 
     __hash__ = int.__hash__
 
 
+class _RowCount(_RowNumber):
+    """The length of a list with an item for each row. It is known not to be zero."""
+
+
+def _declare(name: str) -> None:
+    def unknown(number: _RowNumber, other: Any) -> Any:
+        is_plain = type(other) is list or (
+            type(number) is _RowCount and other.__class__ is int and other == 0
+        )
+        return getattr(int, name)(number, other) if is_plain else _position()
+
+    setattr(_RowNumber, name, unknown)
+
+
 for _name in (*ARITHMETIC, *COMPARISONS, *(f"r{name}" for name in ARITHMETIC)):
-    setattr(_RowNumber, f"__{_name.rstrip('_')}__", _RowNumber._unknown)
+    _declare(f"__{_name.rstrip('_')}__")
 
 
-def counted(pairs: Iterator[tuple[int, Any]]) -> Iterator[tuple[int, Any]]:
-    """The pairs that `enumerate` gives, where the second pass of a loop has a `_RowNumber`."""
+def counting(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """A call of one of `COUNTING`, where it counts the rows. Otherwise NotImplemented."""
+    if function is len:
+        return _RowCount(PASSES) if len(args) == 1 and is_collected(args[0]) else NotImplemented
+    if function is range:
+        return [0, _RowNumber(1)] if [*map(type, args)] == [_RowCount] else NotImplemented
+    by_position = [True, False] if function is enumerate else [*map(_goes_by_position, args)]
+    return _counted(function(*args, **kwargs), by_position)
+
+
+COUNTING = (len, range, enumerate, zip)
+
+
+def _goes_by_position(items: Any) -> bool:
+    if issubclass(type(items), list | tuple):
+        return len(items) != PASSES
+    return issubclass(
+        type(items), range | itertools.count | itertools.cycle | np.ndarray | pd.Index | pd.Series
+    )
+
+
+def _counted(items: Iterator[tuple[Any, ...]], by_position: list[bool]) -> Iterator[Any]:
+    """In the second pass over the rows, whatever was paired with them by position is unknown."""
     previous = None
-    for number, item in pairs:
+    for item in items:
         row = _row_in(item, False)
-        yield _RowNumber(number) if row is not None and row == previous else number, item
+        if row is not None and row == previous:
+            item = tuple(
+                part if not unknown else _RowNumber(part) if type(part) is int else _position()
+                for part, unknown in zip(item, by_position)
+            )
+        yield item
         previous = row

@@ -36,7 +36,7 @@ class Carried(Deferred):
     """A test of it may go either way, so it converts if both ways give the same result."""
 
     def refuse(self) -> NoReturn:
-        refuse(self.what, self.remedy, at=self.at)
+        refuse(self.what, self.remedy, at=self.at or None)
 
     def _alike(self) -> Carried:
         return Carried(self.what)
@@ -107,6 +107,8 @@ class _Slot:
     contents: list[tuple[Any, Any]] = field(default_factory=list)
 
     def get(self) -> Any:
+        if self.holder is None:
+            return _ABSENT
         if isinstance(self.holder, FrameType):
             return self.holder.f_locals.get(self.key, _ABSENT)
         if isinstance(self.holder, dict):
@@ -188,7 +190,9 @@ class Span:
             kind = type(value)
             if kind in SCALARS or issubclass(kind, StandIn):
                 continue
-            if slot and (content := _content(value)) is not None:
+            if (content := _content(value)) is not None:
+                if slot is None:  # such as a default argument, which nothing can take the place of
+                    self._slots.append(slot := _Slot(path, None, None, _ABSENT))
                 slot.contents.append((value, content))
             is_new = id(value) not in self.met
             self.met[id(value)] = value
@@ -260,6 +264,8 @@ class Span:
             f"{name} is carried {self._between}, so a result depends on other rows than its own."
         )
         carried.at, carried.remedy = self._at or carried.at, IN_FIT
+        if slot.holder is None:
+            carried.refuse()
         if not isinstance(slot.holder, FrameType) and slot.value is not _ABSENT:
             self._memory.undo.append(partial(slot.set, slot.value))
         slot.value, slot.contents = outward(carried), []

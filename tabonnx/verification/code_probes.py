@@ -37,7 +37,8 @@ class CodeProber:
         self.decisions = Decisions(list(walk.evidence.decisions.values()), walk.source)
         self._kept: list[pd.DataFrame] = []
         self._outcomes: set[bytes] = set()
-        self._leaders: list[int] = []  # among the kept rows, those that first took some way
+        self._sides: set[tuple[int, bool]] = set()
+        self._leaders: list[int] = []  # the kept rows that first took a side of some decision
 
     def probes(self, others: Iterable[Probe]) -> Iterator[Probe]:
         """`others`, and where the user has code, rows from its constants and decisions too."""
@@ -45,7 +46,6 @@ class CodeProber:
             yield from others
             return
         self._keep(self.prober.sample)
-        self._leaders.clear()
         for probe in (*others, *self._from_code()):
             yield probe
             if probe.lenient:
@@ -124,8 +124,10 @@ class CodeProber:
                 self._outcomes.add(way)
                 firsts.append(row)
         firsts = firsts[:_KEPT_OF_A_BATCH]
-        start = sum(map(len, self._kept))
-        self._leaders += range(start, start + len(firsts))
+        for place, row in enumerate(firsts, sum(map(len, self._kept))):
+            if sides := set(enumerate(outcomes[row])) - self._sides:
+                self._sides |= sides
+                self._leaders.append(place)
         others = self.random.permutation(accepted)[: _KEPT_OF_A_BATCH // 2]
         self._kept.append(as_frame(rows_of(rows, np.array([*firsts, *others], INT64))))
 

@@ -27,7 +27,7 @@ def in_sample_dtypes(data: Any, metadata: Metadata) -> Any:
 def _read(cells: Any, field: Field, metadata: Metadata) -> Any:
     name = metadata.dtypes.get(field.name, field.tensor if field.kind == "float" else "int64")
     are_numbers = getattr(cells.dtype, "kind", "") in "fiu" and field.kind in ("float", "integer")
-    if not are_numbers or name in (str(cells.dtype), "object", "category") or "decimal" in name:
+    if not are_numbers or name in (str(cells.dtype), "object", "category"):
         return cells
     dtype = pd.api.types.pandas_dtype(name)
     if not isinstance(cells, pd.Series) and not isinstance(dtype, np.dtype):

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction import DictVectorizer
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils._set_output import _get_output_config
 
 from tabonnx import Column, Frame, apply, converter, graph
@@ -58,7 +59,11 @@ def _has_na(column: Column) -> bool:
 
 @converter(FeatureUnion)
 def feature_union(model: FeatureUnion, X: Frame) -> Frame:
-    members = [(name, step) for name, step in model.transformer_list if step != "drop"]
+    members = [
+        (name, None if _is_identity(step) else step)
+        for name, step in model.transformer_list
+        if step != "drop"
+    ]
     if model.n_jobs not in (None, 1):  # each process has its own copy to write to
         copies = [replace(X, columns=list(X)) for _ in members]
         return Frame.concat(
@@ -67,6 +72,11 @@ def feature_union(model: FeatureUnion, X: Frame) -> Frame:
     parts = [_weighted(model, name, step, as_left(X)) for name, step in members]
     # What is passed through is the input itself, with all that the other members write to it.
     return Frame.concat([as_left(part) for part in parts])
+
+
+def _is_identity(step: Any) -> bool:
+    """Fitting puts this in the place of "passthrough"."""
+    return type(step) is FunctionTransformer and step.func is None and not step.validate
 
 
 def _weighted(model: Any, name: str, step: Any, X: Frame) -> Frame:

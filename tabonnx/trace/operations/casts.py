@@ -51,7 +51,11 @@ def astype(data: Data, dtype: Any, *, copy: Any = True, errors: str = "raise", c
 
 def _dtype(wanted: Any, found: Any) -> Any:
     """The result's dtype, unless that hides what was asked for."""
-    asked = pd.api.types.pandas_dtype(wanted)
+    asked = (
+        np.dtype(wanted)
+        if isinstance(found, np.dtype) and found.kind == "U"
+        else pd.api.types.pandas_dtype(wanted)
+    )
     return asked if isinstance(asked, pd.CategoricalDtype) or asked.kind == "U" else found
 
 

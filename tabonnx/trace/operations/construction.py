@@ -62,7 +62,7 @@ def data_frame(
     if is_list and isinstance(data, Data) and data.is_frame and isinstance(index, Extent):
         data = data_like(data.example.set_axis(index.example), data.columns, data, index)
     _require_rows(index, data)
-    real = call.run((examples(data), examples(index), columns, dtype), {})
+    real = call.run((examples(data), examples(index), columns, dtype), {"copy": copy})
     if isinstance(data, Data) and data.axis == 0:
         labelled = data.is_frame and columns is not None
         own = (perform("DataFrame.reindex", data, columns=columns) if labelled else data).columns
@@ -87,7 +87,7 @@ def series(
     if any(isinstance(t, Cell) for t in traced_in(data)):
         return NotImplemented
     _require_rows(index, data)
-    real = call.run((examples(data), examples(index), dtype, name), {})
+    real = call.run((examples(data), examples(index), dtype, name), {"copy": copy})
     return data_like(real, _cast(call, [_one_column(data)], dtype), [index, data])
 
 

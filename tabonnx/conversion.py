@@ -18,7 +18,7 @@ from tabonnx.frame.source import Source
 from tabonnx.interop import boosters, delegation
 from tabonnx.metadata import encode_labels, step_name
 from tabonnx.progress import showing_progress
-from tabonnx.registry.originals import available_methods, default_methods, kind_of
+from tabonnx.registry.originals import available_methods, default_methods, kind_of, refuses_method
 from tabonnx.registry.process_state import restoring_filters
 from tabonnx.registry.support import Support, support_by_class, support_on_sample
 from tabonnx.registry.walk import Route, Walk
@@ -64,6 +64,9 @@ def convert(
     """
     wanted = _methods(model, methods)
     walk = Walk(Source(as_sample(sample, model), schema), ROUTES)
+    if methods is None:
+        others = (m for m in wanted[1:] if not refuses_method(model, m, walk.source.sample))
+        wanted = [wanted[0], *others]
     try:
         results = walk.run(model, wanted)
     except ConversionError as error:

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+import pandas as pd
+
+from tabonnx.frame.samples import dict_vectorizer_of
+from tabonnx.frame.source import rows_of
 from tabonnx.registry.converters import METHODS, converters_for
 from tabonnx.registry.process_state import quietly
 
@@ -27,6 +31,15 @@ def default_methods(model: Any) -> list[str]:
     return ["transform"] if "transform" in available else available[-1:]
 
 
+def refuses_method(model: Any, method: str, sample: Any) -> bool:
+    """A wrapper may have a method that only says that the model inside it lacks one."""
+    try:
+        call_original(model, method, rows_of(sample, slice(2)))
+    except Exception as error:
+        return isinstance(error, AttributeError | NotImplementedError) and method in str(error)
+    return False
+
+
 def is_list_of_arrays(result: Any) -> bool:
     """As a model of several targets gives; a list of labels is one column."""
     return isinstance(result, list) and all(getattr(part, "ndim", 0) for part in result)
@@ -34,6 +47,8 @@ def is_list_of_arrays(result: Any) -> bool:
 
 def call_original(model: Any, method: str, data: Any) -> Any:
     """On a copy, since a step may write to its input, and without its warnings about probes."""
+    if isinstance(data, pd.DataFrame) and dict_vectorizer_of(model):
+        data = data.to_dict("records")
     data = data.copy() if hasattr(data, "copy") else data
     references = [entry.reference for entry in converters_for(type(model)) if entry.reference]
     with quietly():

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -74,18 +75,23 @@ def convert(
         reasons = {step_name(step.path, step.kind): str(step.reason) for step in refused}
         error.others = {step: why for step, why in reasons.items() if step != error.step}
         raise
-    proto = export(
+    checks = walk.checks + (overflow_checks(walk.values()) if target and target.int32 else [])
+    write = partial(
+        export,
         results,
         walk.source,
-        walk.checks + (overflow_checks(walk.values()) if target and target.int32 else []),
         steps=[visit.step for visit in walk.visits],
         # Each build of onnxruntime is a distribution of another name.
         versions={**{name: version(name) for name in _LIBRARIES}, "onnxruntime": ort_version},
         **_as_estimator(model, wanted),
     )
     try:
-        checked = _on_each_engine(proto)
-        report, conditions = check_conversion(checked, model, walk)
+        checked = _on_each_engine(proto := write(checks=checks))
+        verdict = check_conversion(checked, model, walk)
+        if verdict.checks:
+            checked = _on_each_engine(proto := write(checks=checks + verdict.checks))
+            verdict = check_conversion(checked, model, walk)
+        report = verdict.report
         if target is not None:
             proto = lower(proto, target)
             checked = _on_each_engine(proto)
@@ -96,7 +102,7 @@ def convert(
     except Exception as error:
         reason = f"The conversion cannot be verified, for {type(error).__name__}: {error}"
         raise ConversionError(reason) from error
-    replace(metadata, conditions=conditions).write(proto)
+    replace(metadata, conditions=verdict.conditions).write(proto)
     converted = Model(proto)
     converted.report = report
     return converted

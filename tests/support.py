@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
+import pyarrow as pa
 
 import tabonnx
 from tabonnx.registry.originals import call_original
@@ -49,7 +50,8 @@ def bare_feed(proto, data):
         cells = data.rename(columns=str)[port.name] if is_frame else data
         cells = cells.toarray() if hasattr(cells, "toarray") else cells
         if isinstance(cells, pd.Series) and cells.dtype.kind in "mM":
-            feed[port.name] = cells.array.asi8
+            is_arrow = isinstance(cells.dtype, pd.ArrowDtype)
+            feed[port.name] = (pa.array(cells).to_pandas() if is_arrow else cells).array.asi8
             continue
         cells = np.asarray(cells.astype(object) if hasattr(cells, "astype") else cells, object)
         gap = MISSING.get(dtype, np.nan)

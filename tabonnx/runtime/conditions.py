@@ -31,8 +31,8 @@ def check_conditions(metadata: Metadata, data: Any, table: Table) -> None:
         if not index.is_unique:
             row = int(index.duplicated().argmax())
             raise InputError(
-                f"the index repeats the label {plain_cell(index[row])!r}, and the original pairs rows by "
-                f"their labels. {remedy}",
+                f"the index repeats the label {plain_cell(index[row])!r}, and the original "
+                f"pairs rows by their labels. {remedy}",
                 row=row,
             )
     if conditions.no_stored_zeros and hasattr(data, "tocoo"):

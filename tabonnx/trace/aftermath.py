@@ -5,28 +5,25 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from tabonnx import graph
 from tabonnx.frame import Column
-from tabonnx.frame.integers import is_large
-from tabonnx.frame.numeric import floats, truth
+from tabonnx.frame.numeric import truth
 from tabonnx.graph import Value
 from tabonnx.graph.values import ancestry, operands_of
 from tabonnx.registry import evidence
 from tabonnx.trace.refusals import refuse
-from tabonnx.trace.values import Cell, Data, Traced, columns_in, objects, traced_in
+from tabonnx.trace.values import Cell, Data, columns_in, objects, traced_in
 
-_SPELLING = ("str", "repr", "format", "mod")
-_KEEPING_THE_DTYPE = ("add", "sub", "mul", "floordiv", "mod", "pow", "neg", "abs", "min", "max")
+_SPELLING = ("str", "repr", "format", "mod", "astype")
 _LOOKING_UP = ("map", "merge", "join", "reindex")
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div", "Pow", "ReduceSum")
 _ROUNDING = ("Round", "Floor", "Ceil", "Mod")
 
 
-def after_operation(method: str, operands: list[Traced], given: list[Column], result: Any) -> None:
-    """`given` has the columns that the operands had before it."""
+def after_operation(method: str, given: list[Column], result: Any) -> None:
+    """`given` has the columns that its operands had before it."""
     old = {id(column.tensor) for column in given}
     made = [c for c in columns_in(result) if id(c.tensor) not in old and _is_readable(c)]
     given = [column for column in given if _is_readable(column)]
@@ -39,17 +36,9 @@ def after_operation(method: str, operands: list[Traced], given: list[Column], re
     if method in _LOOKING_UP:  # a miss makes floats of integers
         evidence().note_decision(made[0].is_missing())
     if any(map(_holds_decimals, given)):
-        if made[0].kind == "text" and method in (*_SPELLING, "astype"):
+        if made[0].kind == "text" and method in _SPELLING:
             refuse("a decimal is spelt with all its digits, which a float does not keep.")
         _mark_decimal_arithmetic(result, given)
-    peers = [peer for cell in operands if isinstance(cell, Cell) for peer in cell.peers]
-    if method in _SPELLING and made[0].kind == "text":
-        _require_whole(peers, "7 into '7.0'")
-    elif method in _KEEPING_THE_DTYPE and isinstance(result, Cell):
-        result.peers = peers
-    tables = [t for t in (*operands, result) if isinstance(t, Data)]
-    if any(_kind(c) != "b" for c in made) and any(is_large(t.example) for t in tables):
-        _require_whole(given, "long ones lose digits")
 
 
 def _is_readable(column: Column) -> bool:
@@ -58,18 +47,6 @@ def _is_readable(column: Column) -> bool:
 
 def _kind(column: Column) -> str:
     return getattr(column.dtype, "kind", "")
-
-
-def _require_whole(columns: list[Column], consequence: str) -> None:
-    """One odd row changes the dtype of a NumPy column, and with it the answer for all rows."""
-    for column in columns:
-        if isinstance(column.dtype, np.dtype) and _kind(column) in "iu" and not column.boxed:
-            x = floats(column)
-            graph.reject(
-                ~(x == graph.apply("Floor", x)),
-                f"a gap or a fraction turns the batch's integers into floats, and {consequence}",
-                original_raises=False,
-            )
 
 
 def _holds_decimals(column: Column) -> bool:

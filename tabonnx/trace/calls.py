@@ -6,6 +6,7 @@ import builtins
 import inspect
 import logging
 import operator
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,6 +40,7 @@ _TRANSPARENT = {
     *map(id, (iter, reversed, operator.getitem, operator.setitem)),
 }
 _STORING = ("append", "extend", "insert", "update", "setdefault", "__setitem__", "__setattr__")
+_PLACEHOLDER = re.compile(r"%(s|[0-9]*d)")
 
 _copies: ContextVar[Copies] = ContextVar("copies")
 
@@ -225,6 +227,19 @@ def _format(convert: Any, value: Any, spec: str = "") -> Any:
     return call(format, value, spec) if spec else call(str, value)
 
 
+def _remainder(left: Any, right: Any) -> Any:
+    """`"%s-%03d" % (a, b)` is spelt out as an f-string would be."""
+    if type(left) is not str or not holds_stand_in(right):
+        return left % right
+    parts, values = _PLACEHOLDER.split(left), list(right) if type(right) is tuple else [right]
+    if len(values) != len(parts) // 2 or "%" in "".join(parts[::2]):
+        return left % right
+    for i, value in zip(range(1, len(parts), 2), values):
+        is_text = parts[i] == "s"
+        parts[i] = _format(str if is_text else int, value, "" if is_text else parts[i])
+    return _join(*parts)
+
+
 def _join(*parts: Any) -> Any:
     return reduce(operator.add, parts) if holds_stand_in(parts) else "".join(parts)
 
@@ -238,6 +253,7 @@ _HOOKS: dict[str, Any] = {
     "subscript": _subscript,
     "format": _format,
     "join": _join,
+    "remainder": _remainder,
     "iterate": watched,
     "convert": lambda convert, value: call(convert, value) if _is_cell(value) else convert(value),
 }

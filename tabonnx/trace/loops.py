@@ -89,10 +89,7 @@ def column_of(item: Any) -> Column:
 def cells_of(data: Data, style: str = "python") -> list[Cell]:
     example = pd.DataFrame(data.example)
     gaps = [_gap_of(example.iloc[:, j]) for j in range(example.shape[1])]
-    cells = [Cell(column, gap, style) for column, gap in zip(data.columns, gaps)]
-    for cell in cells:
-        cell.peers = [cell.column] if data.is_pandas else data.columns
-    return cells
+    return [Cell(column, gap, style) for column, gap in zip(data.columns, gaps)]
 
 
 def row_of(data: Data) -> Row:
@@ -101,8 +98,6 @@ def row_of(data: Data) -> Row:
     if dtype.kind not in "fiub" or not all(isinstance(d, np.dtype) for d in data.example.dtypes):
         return Row(data.example.columns, cells_of(data))
     cells = [Cell(column.held_as(dtype), style="numpy") for column in data.columns]
-    for cell in cells if dtype.kind in "iu" else ():
-        cell.peers = data.columns
     return Row(data.example.columns, cells)
 
 

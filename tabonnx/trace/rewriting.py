@@ -89,6 +89,8 @@ def _replacement(item: Instr, hooks: Mapping[str, Callable[..., Any]]) -> Iterat
         yield from [*_through(hooks["maybe_none"]), (name, arg)]
     elif name == "BINARY_SUBSCR" or (name == "BINARY_OP" and BinaryOp(arg).name == "SUBSCR"):
         yield from _taking(2, hooks["subscript"])
+    elif name == "BINARY_OP" and arg == BinaryOp.REMAINDER:
+        yield from _taking(2, hooks["remainder"])
     elif name == "FORMAT_VALUE":
         convert = _CONVERSIONS[arg & 3]
         yield from _taking(2 if arg & 4 else 1, lambda *parts: hooks["format"](convert, *parts))

@@ -7,7 +7,7 @@ for the next.
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from tabonnx.trace.standins import ARITHMETIC, COMPARISONS, inward, outward
 from tabonnx.trace.state import Carried, open_spans, row_span
 from tabonnx.trace.values import Cell, Position, traced_in
 
+_STORED = (itertools.cycle, np.ndarray, pd.Index, pd.Series)
 _END: Any = object()
 
 
@@ -96,9 +97,8 @@ class _RowCount(_RowNumber):
 
 def _declare(name: str) -> None:
     def unknown(number: _RowNumber, other: Any) -> Any:
-        is_plain = type(other) is list or (
-            type(number) is _RowCount and other.__class__ is int and other == 0
-        )
+        asks_if_empty = type(number) is _RowCount and type(other) is int and other == 0
+        is_plain = asks_if_empty or type(other) is list
         return getattr(int, name)(number, other) if is_plain else _position()
 
     setattr(_RowNumber, name, unknown)
@@ -114,30 +114,28 @@ def counting(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> An
         return _RowCount(PASSES) if len(args) == 1 and is_collected(args[0]) else NotImplemented
     if function is range:
         return [0, _RowNumber(1)] if [*map(type, args)] == [_RowCount] else NotImplemented
-    by_position = [True, False] if function is enumerate else [*map(_goes_by_position, args)]
-    return _counted(function(*args, **kwargs), by_position)
+    sources = [itertools.count(), None] if function is enumerate else args
+    return _counted(function(*args, **kwargs), sources)
 
 
 COUNTING = (len, range, enumerate, zip)
 
 
-def _goes_by_position(items: Any) -> bool:
-    if issubclass(type(items), list | tuple):
-        return len(items) != PASSES
-    return issubclass(
-        type(items), range | itertools.count | itertools.cycle | np.ndarray | pd.Index | pd.Series
+def _in_second_pass(item: Any, source: Any) -> Any:
+    """An item that is paired with the rows by position is unknown."""
+    kind = type(source)
+    if kind in (range, itertools.count):
+        return _RowNumber(item)
+    is_stored = (
+        len(source) != PASSES if issubclass(kind, list | tuple) else issubclass(kind, _STORED)
     )
+    return _position() if is_stored else item
 
 
-def _counted(items: Iterator[tuple[Any, ...]], by_position: list[bool]) -> Iterator[Any]:
-    """In the second pass over the rows, whatever was paired with them by position is unknown."""
+def _counted(items: Iterator[tuple[Any, ...]], sources: Sequence[Any]) -> Iterator[Any]:
     previous = None
     for item in items:
         row = _row_in(item, False)
-        if row is not None and row == previous:
-            item = tuple(
-                part if not unknown else _RowNumber(part) if type(part) is int else _position()
-                for part, unknown in zip(item, by_position)
-            )
-        yield item
+        repeats = row is not None and row == previous
+        yield tuple(map(_in_second_pass, item, sources)) if repeats else item
         previous = row

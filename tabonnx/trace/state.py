@@ -200,6 +200,8 @@ class Span:
             is_uncopied = kind is FunctionType and not is_traced(value.__code__)
             if is_new and not is_long and not is_uncopied:
                 inner = enumerate(parts_of(value)) if kind is FunctionType else _same(value)
+                # Code may hold a function by other ways, so spoiling this slot would not hide it.
+                slot = None if callable(value) else slot
                 pending.extend(((*path, i), *part, slot) for i, part in inner)
         for slot in self._slots[start:]:
             if slot.path in self._memory.carried[self._name]:

@@ -184,7 +184,7 @@ def perform(name: str, /, *args: Any, **kwargs: Any) -> Any:
             given = columns_in(call.traced)
             with writing_to(call.traced[0]) if _writes_in_place(call) else nullcontext():
                 result = _first_result(call)
-            after_operation(call.method, call.traced, given, result)
+            after_operation(call.method, given, result)
             return result
     except ConversionError as error:
         if error.step:

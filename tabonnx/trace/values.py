@@ -139,7 +139,6 @@ class Cell(Traced):
     """
 
     prefix = "cell"
-    peers: Sequence[Column] = ()  # the columns in which one odd value would change its type
 
     def __init__(self, column: Column, gap: Any = np.nan, style: str = "python") -> None:
         self.column, self.gap, self.style = column, gap, style
@@ -189,7 +188,7 @@ class Deferred(Traced):
     def derived(self) -> Deferred:
         """Something that is computed from this, and is refused for the same reason."""
         made = self._alike()
-        made.at, made.remedy = self.at, self.remedy
+        made.at, made.remedy = self.at or made.at, self.remedy
         return made
 
 

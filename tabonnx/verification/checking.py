@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import pandas as pd
 from tabonnx.comparison import compare, tolerance_for
 from tabonnx.errors import ConversionError, InputError, ModelFileError, VerificationError
 from tabonnx.frame.source import rows_of
+from tabonnx.graph.checks import Check
 from tabonnx.graph.steps import IN_DOUBT
 from tabonnx.metadata import Conditions
 from tabonnx.registry.walk import Walk
@@ -25,6 +26,7 @@ from tabonnx.verification.landmarks import landmarks
 from tabonnx.verification.parity import Parity
 from tabonnx.verification.probes import Probe, Prober, by_itself, without_unused_labels
 from tabonnx.verification.report import Report
+from tabonnx.verification.retyping import retyping_checks
 from tabonnx.verification.sample_dtypes import in_sample_dtypes
 
 # Rows in a batch, and cells in its widest step: these bound the cost whatever the sample's size.
@@ -32,22 +34,27 @@ _FEWEST_ROWS, _MOST_ROWS, _MOST_CELLS = 100, 2_000, 2_000_000
 _TARGET_TOLERANCE = 1e-4
 
 
-def check_conversion(
-    models: Sequence[Model], original: Any, walk: Walk
-) -> tuple[Report, Conditions | None]:
-    """Raises `VerificationError` unless the file, on each engine, agrees on sample and probe rows.
+@dataclass(frozen=True)
+class Verdict:
+    """That a file gives the same answers, and on what terms."""
 
-    The conditions are those under which that holds.
-    """
+    report: Report
+    conditions: Conditions | None
+    checks: list[Check]  # further rows that it must reject
+
+
+def check_conversion(models: Sequence[Model], original: Any, walk: Walk) -> Verdict:
+    """Raises `VerificationError` unless the file, on each engine, agrees on sample and probes."""
     trial = _Trial(models, original, walk, None)
     report = trial.run()
     if not report.ok:
         reason = f"its conversion does not give the same answers. {report.problem}"
         step = report.step or str(walk.visits[-1].step)
         raise VerificationError(reason, step=step, report=report)
-    return report, find_conditions(
-        trial.parity, trial.code.met, walk.evidence, trial.code.constants
-    )
+    parity, met = trial.parity, trial.code.met
+    conditions = find_conditions(parity, met, walk.evidence, trial.code.constants)
+    checks = [] if met is None else retyping_checks(parity, trial.prober, walk, met)
+    return Verdict(report, conditions, checks)
 
 
 def check_target(

@@ -43,21 +43,18 @@ class CodeProber:
     def probes(self, others: Iterable[Probe]) -> Iterator[Probe]:
         """`others`, and where the user has code, rows from its constants and decisions too."""
         if not self.has_code:
-            yield from others
+            yield from (*others, *self.prober.integer_gaps())
             return
         self._keep(self.prober.sample)
         for probe in (*others, *self._from_code()):
             yield probe
-            if probe.lenient:
-                self.decisions.outcomes(probe.rows)
-            else:
-                self._keep(probe.rows)
+            self._keep(probe.rows)
         yield from self._histories()
 
     @cached_property
     def met(self) -> Any:
-        """Some rows of each batch, among them one for each way through the code."""
-        return self.prober.edited(stacked(self._kept), {}) if self._kept else None
+        """Some rows of each batch, among them one for each way through the code; or None."""
+        return self.prober.edited(stacked(self._kept), {}) if any(map(len, self._kept)) else None
 
     def _from_code(self) -> Iterator[Probe]:
         prober = self.prober
@@ -81,7 +78,6 @@ class CodeProber:
             for _, j, cell in turns:
                 exact[j].append(cell)
             yield Probe(self._mixed(exact))
-        yield from prober.integers_made_floats(2.5)
 
     def _constants_for(self, j: int) -> tuple[list[Any], list[Any]]:
         """The constants that a column can hold, and their neighbours."""
@@ -133,9 +129,9 @@ class CodeProber:
 
     def _histories(self) -> Iterator[Probe]:
         """Rows that agreed, in other company. State that passes between rows or calls shows."""
-        count = self.met.shape[0]
-        if not count:
+        if self.met is None:
             return
+        count = self.met.shape[0]
         yield Probe(rows_of(self.met, np.arange(count)[::-1]))
         yield Probe(rows_of(self.met, np.tile(self.random.permutation(count), 2)))
         followers = list(range(min(_FOLLOWERS, count)))

@@ -25,7 +25,8 @@ def find_conditions(
 ) -> Conditions | None:
     """`rows` are ones on which the model and the original agree."""
     index, absent = "unique" if evidence.needs_unique_index else None, []
-    if evidence.code and isinstance(rows, pd.DataFrame | pd.Series) and len(rows):
+    if isinstance(rows, pd.DataFrame | pd.Series):
+        rows = parity.prepare(rows)
         index = _index_needed(parity, rows) or index
         if isinstance(rows, pd.DataFrame):
             absent = _AbsentColumns(parity, rows, evidence, constants).patterns()
@@ -36,12 +37,12 @@ def find_conditions(
 def _index_needed(parity: Parity, rows: pd.DataFrame | pd.Series) -> str | None:
     answers, labels = parity.answers(rows), np.random.default_rng(0).permutation(len(rows))
     for needed, index in (("default", labels + len(rows) // 2), ("unique", labels // 2)):
-        if _outcome(parity, answers, rows.set_axis(index)) != "same":
+        if outcome_of(parity, answers, rows.set_axis(index)) != "same":
             return needed
     return None
 
 
-def _outcome(parity: Parity, answers: dict[str, Any], rows: Any) -> Outcome:
+def outcome_of(parity: Parity, answers: dict[str, Any], rows: Any) -> Outcome:
     """How the original's answers for `rows` compare, leaving out columns that it only passes on."""
     try:
         wanted = parity.wanted(rows)
@@ -122,4 +123,4 @@ class _AbsentColumns:
 
     def _outcomes(self, names: Sequence[str]) -> list[Outcome]:
         tables = (self.rows.assign(**dict.fromkeys(names, cells)) for cells in self.fillers)
-        return [_outcome(self.parity, self.answers, table) for table in tables]
+        return [outcome_of(self.parity, self.answers, table) for table in tables]

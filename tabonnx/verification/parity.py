@@ -72,8 +72,6 @@ class Parity:
         """`ROW_ERRORS`. If `lenient`, the original is allowed to fail."""
         tests = self.rejected(data)
         errors = np.zeros(len(tests), ROW_ERRORS)
-        if lenient and (tests >= 0).any():  # the row that makes the batch what it is fails it
-            return errors
         errors[tests < 0] = self._answered(data, np.flatnonzero(tests < 0), lenient)
         errors[np.isin(tests, self._wrong_tests(data, tests))] = np.inf, True
         self.worst_error = max(self.worst_error, errors["error"].max())

@@ -31,7 +31,7 @@ _DATES = [
     "2050-07-01 22:30:00",
 ]
 _DURATIONS = ["0s", "-1s", "86399s", "-400D"]
-_MOST_INTEGER_GAPS, _ROWS_RETYPED = 12, 6
+_MOST_INTEGER_GAPS = 12
 _COMPANIONS = 100
 _NUDGED_ROWS, _NUDGE = 200, 1e-5  # relative: about a hundred steps of a float32
 
@@ -76,7 +76,6 @@ class Prober:
         for cells in (gaps * 2, [(j, c) for j in self.columns for c in self._strange(j)]):
             if cells:
                 yield Probe(self.one_cell_each(self.some(cells)))
-        yield from self.integers_made_floats(None)
         if any(field.tensor == "float32" for _, field in self.columns.values()):
             yield self._nudged()
 
@@ -142,18 +141,20 @@ class Prober:
         plain = isinstance(dtype, np.dtype) and dtype.kind in "iub"
         return not plain and not unicode_array and self.columns[j][1].tensor != "bool"
 
-    def integers_made_floats(self, cell: float | None) -> Iterator[Probe]:
-        """A gap or a fraction in one row changes the dtype of a column of integers for all."""
-        integers = [
+    def plain_integers(self, *, fractions: bool = False) -> list[int]:
+        """The columns that a gap or a fraction turns into floats, if their input takes it."""
+        return [
             j
-            for j, (_, f) in self.columns.items()
-            if f.kind == "integer" and not self.holds_gaps(j)
-            if cell is None or f.dtype == FLOAT64
+            for j, (_, field) in self.columns.items()
+            if field.kind == "integer" and not self.holds_gaps(j)
+            if field.dtype == FLOAT64 or not fractions
         ]
-        for j in self.some(integers, _MOST_INTEGER_GAPS):
-            base = self.table.iloc[self.random.integers(len(self.table), size=_ROWS_RETYPED)].copy()
+
+    def integer_gaps(self) -> Iterator[Probe]:
+        for j in self.some(self.plain_integers(), _MOST_INTEGER_GAPS):
+            base = self.table.iloc[self.random.integers(len(self.table), size=2)].copy()
             base.isetitem(j, base.iloc[:, j].astype(FLOAT64))
-            yield Probe(self.edited(base, {j: (np.arange(2), [cell] * 2)}), lenient=True)
+            yield Probe(self.edited(base, {j: (np.arange(2), [None] * 2)}), lenient=True)
 
     def some(self, items: list[Any], most: int | None = None) -> list[Any]:
         chosen = self.random.permutation(len(items))[: most or self.budget]

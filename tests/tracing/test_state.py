@@ -1,4 +1,4 @@
-"""State that passes between rows or calls is refused by the tracer, unless nothing depends on it."""
+"""State that passes between rows or calls is refused, unless nothing depends on it."""
 
 import datetime
 import itertools
@@ -55,6 +55,14 @@ def dict_of_state(df):
     return df.level.map(note)
 
 
+def default_argument(df):
+    def count(level, met=[]):  # noqa: B006
+        met.append(1)
+        return level * (len(met) < 10**6)
+
+    return df.level.map(count)
+
+
 def flag(df):
     flags, raised = [], False
     for level in df.level:
@@ -67,7 +75,7 @@ def flag(df):
 def late_counter(df):
     levels, count = [], 0
     for level in df.level.tolist():
-        count += 1
+        count = count + 1
         levels.append(level if count < 10**6 else 0)
     return column(df, levels)
 
@@ -124,6 +132,7 @@ def seeded(df):
 
 CARRIED = [
     *(closure, global_counter, dict_of_state, flag, late_counter, flag_in_a_generator),
+    default_argument,
     *(previous_result, early_end, iterator, last_row_after_the_loop, WarmingUp()),
     lambda df: column(df, [level + i // 10**6 for i, level in enumerate(df.level)]),
     lambda df: column(df, [x * (i < 10**6) for i, x in zip(itertools.count(), df.level)]),

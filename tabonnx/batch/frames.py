@@ -14,8 +14,10 @@ from tabonnx.batch.columns import as_names, match_columns
 from tabonnx.batch.scorer import Scorer, require_distinct
 from tabonnx.batch.workers import Parcel
 from tabonnx.errors import InputError
+from tabonnx.runtime.conditions import check_conditions
 from tabonnx.runtime.files import PathLike
 from tabonnx.runtime.model import Model
+from tabonnx.runtime.tables import as_table
 from tabonnx.schema import Field
 
 
@@ -56,6 +58,8 @@ def score_frame(
         )
     scorer, names = Scorer(model, methods), _names(frame)
     kept = match_columns(as_names(keep), names)
+    if isinstance(frame, pd.DataFrame):
+        check_conditions(scorer.model.metadata, frame, as_table(frame, ())[0])
     return engine(scorer, Selection(kept, scorer.fields(names, kept)), frame)
 
 

@@ -20,7 +20,7 @@ from tabonnx.batch.formats import (
     read_ahead,
     rows_for,
 )
-from tabonnx.batch.notation import PANDAS_GAPS, Notation
+from tabonnx.batch.notation import USUAL_GAPS, Notation
 from tabonnx.batch.outputs import pandas_columns, pandas_metadata
 from tabonnx.batch.scorer import Scorer, require_distinct
 from tabonnx.batch.screening import Faults, Screening, others
@@ -61,7 +61,7 @@ def score_file(
     The other options say how a text file is written, where the file itself does not show it.
     """
     started = time.perf_counter()
-    spellings = PANDAS_GAPS if gaps is None else tuple(as_names(gaps))
+    spellings = USUAL_GAPS if gaps is None else tuple(as_names(gaps))
     notation = Notation(
         separator,
         decimal,

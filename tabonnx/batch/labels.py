@@ -16,8 +16,8 @@ from tabonnx.batch.cells import is_text, with_gaps
 from tabonnx.batch.notation import Notation
 from tabonnx.runtime.labels import Labels
 
-# Curly apostrophes, dashes and no-break spaces.
-_PLAIN = {0x2018: "'", 0x2019: "'", 0x2013: "-", 0x2014: "-", 0xA0: " ", 0x202F: " "}
+# Curly apostrophes, dashes, and characters that do not show.
+_PLAIN = {0x2018: "'", 0x2019: "'", 0x2013: "-", 0x2014: "-", 0: "", 0x200B: "", 0xFEFF: ""}
 _NARROW = {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 
 
@@ -80,6 +80,8 @@ class LabelReader:
             spellings = defaultdict(list)
             for label in self._labels:
                 spellings[spell(label)].append(label)
+            if spell is not _as_edited or "" not in self._labels:
+                spellings.pop("", None)  # signs alone, such as a ditto mark, are not a blank
             levels.append((spell, dict(spellings)))
         return levels
 
@@ -94,13 +96,13 @@ class LabelReader:
 
 def _as_edited(label: str) -> str:
     """The same whatever spaces, quotes or form of accents an editor has left."""
-    label = unicodedata.normalize("NFC", label).strip().strip('"')
-    return label.translate(_PLAIN)
+    label = " ".join(unicodedata.normalize("NFC", label).translate(_PLAIN).split())
+    return label.removeprefix('="').strip("\"'")  # Excel keeps ="007" and '007 as text
 
 
 def _in_any_case(label: str) -> str:
-    """Also in full-width letters."""
-    return _as_edited(label.translate(_NARROW)).casefold()
+    """Also in full-width letters, or with a full stop."""
+    return _as_edited(label.translate(_NARROW)).casefold().removesuffix(".")
 
 
 def _as_number(label: str) -> str:

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 
 from tabonnx.errors import DataFileError
 
-PANDAS_GAPS = (
+# Those of pandas, and one more.
+USUAL_GAPS = (
     *("", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "None", "NaN", "nan", "-NaN", "-nan"),
     *("#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
+    r"\N",  # of MySQL, PostgreSQL and Hive
 )
 
 
@@ -22,7 +24,7 @@ class Notation:
     thousands: str | None = None
     date_format: str | None = None  # of strptime; ISO 8601 is always read
     encoding: str = "utf-8"
-    gaps: Sequence[str] = PANDAS_GAPS
+    gaps: Sequence[str] = USUAL_GAPS
     header: bool | None = None
     quotes: bool | None = None  # whether they enclose cells, or are plain text
     exact_labels: bool = False

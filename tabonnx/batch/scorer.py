@@ -21,6 +21,7 @@ from tabonnx.batch.outputs import (
 )
 from tabonnx.batch.whole_numbers import whole_tensors
 from tabonnx.errors import InputError, MethodError, TabonnxError
+from tabonnx.runtime.conditions import check_absent_columns
 from tabonnx.runtime.files import PathLike
 from tabonnx.runtime.foreign import column_for
 from tabonnx.runtime.labels import Labels, labels_by_input
@@ -59,6 +60,7 @@ class Scorer:
 
     def fields(self, names: Sequence[str], keep: Sequence[str]) -> dict[str, Field]:
         """What the model reads, by the table's own column names."""
+        check_absent_columns(self.model.metadata, names)
         wanted = [field.name for field in self.inputs]
         if self.positional:
             (field,) = self.inputs

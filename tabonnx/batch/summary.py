@@ -14,14 +14,14 @@ class Counts:
 
     gaps: int = 0
     unseen: int | None = None  # labels that fitting never saw; None where there is no fixed set
-    respelt: int = 0  # cells that were read as a fitted label with other spaces or accents
+    respelt: int = 0  # cells that were read as a fitted label in another spelling
 
 
 @dataclass
 class Summary:
     rows: int = 0  # in the output
     rejected: int = 0
-    empty_rows: int = 0  # skipped, since they hold nothing in any column
+    empty_rows: int = 0  # skipped, since they hold nothing, or the header again
     seconds: float = 0.0
     columns: dict[str, Counts] = field(default_factory=dict)
 

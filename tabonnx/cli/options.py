@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from tabonnx.batch.notation import PANDAS_GAPS, Notation
+from tabonnx.batch.notation import USUAL_GAPS, Notation
 from tabonnx.cli.printing import reported
 
 
@@ -59,7 +59,7 @@ DateFormat = Annotated[
 Encoding = Annotated[str, _reading(metavar="NAME", help="Such as cp1252 or utf-16.")]
 Gaps = Annotated[
     list[str] | None,
-    _reading("--gap", metavar="TEXT", help="A spelling of a gap, in place of pandas' own list."),
+    _reading("--gap", metavar="TEXT", help="A spelling of a gap, in place of the usual ones."),
 ]
 Header = Annotated[
     bool | None, _reading("--header/--no-header", help="Whether the first line is column names.")
@@ -84,7 +84,7 @@ def _notation(
     quotes: Quotes = None,
 ) -> Notation:
     separator = "\t" if separator in ("tab", r"\t") else separator
-    spellings = tuple(gaps or PANDAS_GAPS)
+    spellings = tuple(gaps or USUAL_GAPS)
     return Notation(separator, decimal, thousands, date_format, encoding, spellings, header, quotes)
 
 

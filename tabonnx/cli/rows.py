@@ -13,6 +13,7 @@ from tabonnx.batch.notation import Notation
 from tabonnx.batch.samples import FrameReader
 from tabonnx.cli.readings import as_fitted
 from tabonnx.errors import SchemaError
+from tabonnx.runtime.conditions import check_absent_columns
 from tabonnx.runtime.labels import labels_by_input
 from tabonnx.runtime.model import Model
 from tabonnx.schema import field_of_dtype
@@ -62,6 +63,7 @@ def read_rows(path: Path, model: Model, notation: Notation) -> Iterator[tuple[An
         labels=labels_by_input(model.proto),
         width=None if columns else width or 1,
     )
+    check_absent_columns(model.metadata, reader.file_names)
     for frame in (frame for frame in reader.frames(_ROWS_VERIFIED_AT_ONCE) if len(frame)):
         yield frame if columns else frame.to_numpy() if width else frame.iloc[:, 0], frame.index
 

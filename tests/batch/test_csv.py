@@ -18,7 +18,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 import tabonnx
 from shipments import assert_scores, model, shipments
 from tabonnx.batch.formats import base, csv_files, csv_quotes
-from tabonnx.batch.notation import PANDAS_GAPS
+from tabonnx.batch.notation import USUAL_GAPS
 from tabonnx.batch.summary import Counts
 
 ROWS = shipments()
@@ -80,6 +80,11 @@ SAME = {
     .replace(",", "~")
     .replace(";", ", ")
     .replace("Côte~ est", '"Côte, est"'),
+    "files joined end to end": "\ufeff".join(["", saved(ROWS[:9]), saved(ROWS[9:])]),
+    "labels as Excel keeps them": CLEAN.replace(",007,", ',="007",').replace(",1234,", ",'1234,"),
+    "characters that do not show": CLEAN.replace(",EU,", ",\u200bEU\0,").replace(", est", ",  est"),
+    "gaps of a database": saved(na_rep=r"\N"),
+    "a stray quote in the header": saved(ROWS.assign(note="x")).replace("note", '"note'),
     "numbers and bools respelt": saved(ROWS.astype({"units": float})).replace("True", "TRUE"),
 }
 
@@ -224,6 +229,8 @@ def gaps_as_zero():
         ("+1;1e3;nan", [[1, 1000, 0]], {}),
         ("1;-;-", [[1, 0, 0]], {"gaps": "-"}),
         ("1,000.5;2;3", [[1000.5, 2, 3]], {"thousands": ","}),
+        ("$5;(6);true", [[5, -6, 1]], {}),
+        ("sep=;\na;b;c", [], {}),
         ("a;b;c", [], {}),
         ("a;b;2020", [], {}),
     ],
@@ -257,9 +264,9 @@ def test_a_json_number_has_a_point_in_any_notation(gaps_as_zero, tmp_path):
     assert pd.read_feather(tmp_path / "o.arrow").to_numpy().tolist() == [[1.234, 1234.5, 3]]
 
 
-def test_the_gaps_are_those_of_pandas():
-    column = pd.read_csv(io.StringIO("\n".join(f"1,{gap}" for gap in PANDAS_GAPS)), header=None)[1]
-    assert column.isna().sum() == len(PANDAS_GAPS) == 19
+def test_all_but_one_of_the_gaps_are_those_of_pandas():
+    column = pd.read_csv(io.StringIO("\n".join(f"1,{gap}" for gap in USUAL_GAPS)), header=None)[1]
+    assert column.isna().sum() == len(USUAL_GAPS) - 1 == 19
 
 
 @pytest.mark.parametrize("label", ["Total", "Grand total:", "Summe"])

@@ -114,3 +114,14 @@ def test_spark_on_two_local_cores(monkeypatch, tmp_path):
         assert not spark.sparkContext.statusTracker().getJobIdsForGroup()
         got = lazy.toArrow().to_pandas()
     pd.testing.assert_frame_equal(got, from_pandas(), check_exact=True)
+
+
+def test_a_column_that_the_original_would_read_stops_the_job(tmp_path):
+    rows = pd.DataFrame({"price": [1.0, 2.0], "discount": 0.5})
+    net = tabonnx.convert(lambda df: df["price"] - df.get("discount", 0), rows[["price"]])
+    rows.to_csv(tmp_path / "in.csv")
+    for frame in (rows, polars.from_pandas(rows).lazy()):
+        with pytest.raises(tabonnx.InputError, match="column 'discount'"):
+            tabonnx.score_frame(net, frame)
+    with pytest.raises(tabonnx.InputError, match="column 'discount'"):
+        tabonnx.score_file(net, tmp_path / "in.csv", tmp_path / "o.csv", rejects=tmp_path / "r.csv")

@@ -82,3 +82,26 @@ def test_the_types_of_a_file_are_those_of_its_blocks_together(logged, tmp_path, 
         tables.append(pq.read_table(tmp_path / "o.pq"))
     assert tables[0] == tables[1]
     assert tables[1].select(["a", "b"]).to_pydict() == {k: columns[k] for k in "ab"}
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_records_in_one_array(logged, indent, tmp_path, monkeypatch):
+    monkeypatch.setattr(json_files, "_BLOCK_CHARACTERS", 100)
+    records = [{"x": 1, "note": f"{i}}}, {{]\n"} for i in range(30)]
+    source, output = tmp_path / "in.json", tmp_path / "out.jsonl"
+    source.write_text(content := json.dumps(records, indent=indent))
+    tabonnx.score_file(logged, source, output, keep="note")
+    assert read(output, "note") == [record["note"] for record in records]
+    for broken in (content[:-1], content[:-9], content.replace('"x"', "x", 5), f"{content} 1"):
+        source.write_text(broken)
+        with pytest.raises(tabonnx.DataFileError, match="cut short"):
+            tabonnx.score_file(logged, source, output)
+
+
+def test_a_bare_nan_is_a_gap_in_text_and_a_list_is_no_text(tmp_path):
+    filled = tabonnx.convert(lambda rows: rows.fillna("gap"), pd.DataFrame({"k": ["a", None]}))
+    output = tmp_path / "out.jsonl"
+    tabonnx.score_file(filled, write(tmp_path, k=["NaN", np.nan, 7]), output)
+    assert read(output, "k") == ["NaN", "gap", "7"]
+    with pytest.raises(tabonnx.DataFileError, match="'k' holds objects or lists"):
+        tabonnx.score_file(filled, write(tmp_path, k=[["a", "b"]]), output)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tabonnx.batch.notation import PANDAS_GAPS, Notation
+from tabonnx.batch.notation import USUAL_GAPS, Notation
 from tabonnx.errors import InputError
 from tabonnx.schema import Field
 
@@ -31,7 +31,7 @@ class ColumnReader(ABC):
 
     def plainly(self, text: pa.Array) -> Parsed | None:
         """Most columns are clean, and need only a cast."""
-        if self.notation.gaps == PANDAS_GAPS:
+        if self.notation.gaps == USUAL_GAPS:
             with suppress(pa.ArrowInvalid):
                 if (column := self._cast(text)) is not None:
                     return column, None, ""

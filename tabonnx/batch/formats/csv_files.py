@@ -65,7 +65,7 @@ class Reader(base.Reader):
             for whole in regrouped(self._parsed(blocks, schema, ragged), schema, request.size):
                 rows, lines = self._number(done, len(whole), ragged)
                 done += len(rows) + len(lines)
-                filled = _filled(whole)
+                filled = _without_headers(_filled(whole), whole, self.names)
                 table = whole.select(positions).rename_columns(names)
                 if self._layout.spaced:
                     table = pa.table([_unspaced(column) for column in table.columns], names)
@@ -128,7 +128,13 @@ class Reader(base.Reader):
         for block in blocks:
             skipped: list[Any] = []
             reading.block_size = len(block.content) + 1
-            table = arrow_csv.read_csv(pa.py_buffer(block.content), reading, parsing, conversion)
+            try:
+                table = arrow_csv.read_csv(
+                    pa.py_buffer(block.content), reading, parsing, conversion
+                )
+            except pa.ArrowInvalid:
+                block.content.decode()  # a ragged line in another encoding never reaches `note`
+                raise
             if len(ragged) >= _MOST_RAGGED_LINES_HELD:
                 raise DataFileError(
                     f"Cannot read {self.place(ragged[0].number)}: {self._complaint(ragged[0])} "
@@ -173,6 +179,21 @@ def _filled(table: pa.Table) -> np.ndarray | None:
     if not all(column.null_count for column in table.columns):
         return None
     return np.logical_or.reduce([column.is_valid().to_numpy() for column in table.columns])
+
+
+def _without_headers(
+    filled: np.ndarray | None, table: pa.Table, names: Sequence[str]
+) -> np.ndarray | None:
+    """Files that were joined end to end have their header in the middle too."""
+    j = max((j for j, name in enumerate(names) if name), default=0)
+    is_header = pc.equal(table.column(j), pa.scalar(names[j]).cast(table.column(j).type))
+    if not j or names[j].isdigit() or not pc.any(is_header).as_py():
+        return filled
+    for column, name in zip(table.columns, names):
+        spellings = pa.array([name, f"\ufeff{name}", f'\ufeff"{name}"', name or None], pa.string())
+        is_header = pc.and_(is_header, pc.is_in(column, spellings.cast(column.type)))
+    is_row = ~is_header.fill_null(False).to_numpy()
+    return is_row if filled is None else is_row & filled
 
 
 def _ends_in_total(table: pa.Table, filled: np.ndarray | None) -> bool:

@@ -10,7 +10,7 @@ from itertools import pairwise
 from tabonnx.batch.columns import folded
 from tabonnx.batch.formats.base import SourceFile
 
-NUMBER = re.compile(r"[-+]?(?:[.,]?\d[\d.,'\s]*(?:e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
+NUMBER = re.compile(r"(?i)\W{0,3}(?:\d[\d.,'\s]*(?:e[-+]?\d+)?|inf|infinity|true|false)\W{0,3}")
 
 _WIDTH_THAT_IS_NO_ACCIDENT = 10
 _MOST_WORDS_IN_A_NAME = 3
@@ -33,6 +33,7 @@ def is_header(
         return True
     if len(first) == len(source.expected.names) + 1 and not first[0] and columns[0]:
         return True  # the blank is above an index
+    gaps |= {cell for cell in first if not any(map(str.isalnum, cell))}
     if all(cell in gaps or NUMBER.fullmatch(cell) for cell in first):
         return _numbers_are_names(first, columns)
 

@@ -6,6 +6,7 @@ A general sniffer takes a padded title for the header. The model's column names 
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -27,17 +28,17 @@ class CsvLayout:
 
 def layout_of(lines: Sequence[str], source: SourceFile) -> CsvLayout:
     """From the file's first lines, of which at least one is not blank."""
-    separator = source.notation.separator or _separator(lines, source)
+    stated = (
+        re.fullmatch(r'"?sep=([,;|\t])"?\s*', lines[0]) if len(lines) > 1 else None
+    )  # for Excel
+    lines = ["", *lines[1:]] if stated else lines
+    separator = source.notation.separator or (stated[1] if stated else _separator(lines, source))
     cells = [_cells(line, separator) for line in lines]
     named = None if source.expected.positional else _header_line(cells, source)
-    top = next(i for i, line in enumerate(lines) if line.strip()) if named is None else named
-    records = csv.reader(lines[top:], delimiter=separator)
-    names = []
-    with suppress(csv.Error):  # a cell over the module's limit is no column name
-        names = next(records)
-    names = names or cells[top] or [""]
+    top = next((i for i, line in enumerate(lines) if line.strip()), 0) if named is None else named
+    names, end = _first_record(lines, top, separator)
     spaced = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
-    below = [row for row in cells[top + records.line_num :] if any(row)]
+    below = [row for row in cells[end:] if any(row)]
 
     has_header = source.notation.header
     if has_header is None:
@@ -60,7 +61,18 @@ def layout_of(lines: Sequence[str], source: SourceFile) -> CsvLayout:
         names = [*names, ""]
     elif below and not names[-1] and all(len(row) == len(names) - 1 for row in below):
         names = names[:-1]
-    return CsvLayout(separator, names, top + records.line_num, spaced)
+    return CsvLayout(separator, names, end, spaced)
+
+
+def _first_record(lines: Sequence[str], top: int, separator: str) -> tuple[list[str], int]:
+    """Its cells and the line after it. A name can have a line break, but not a row, in it."""
+    with suppress(csv.Error):  # a stray quote, or a cell over the module's limit
+        records = csv.reader(lines[top:], delimiter=separator, strict=True)
+        names = next(records) or [""]
+        inner = (line.strip().split(separator) for line in lines[top + 1 : top + records.line_num])
+        if not any(len(row) == len(names) and any(map(NUMBER.fullmatch, row)) for row in inner):
+            return names, top + records.line_num
+    return _cells(lines[top].rstrip("\r\n"), separator) or [""], top + 1
 
 
 def _separator(lines: Sequence[str], source: SourceFile) -> str:

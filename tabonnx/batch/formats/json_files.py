@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabonnx.batch.columns import folded
-from tabonnx.batch.formats import base, database
+from tabonnx.batch.formats import base, database, json_arrays
 from tabonnx.batch.formats.base import Batch, Request, SourceFile
 from tabonnx.errors import DataFileError, InputError
 
@@ -29,6 +29,10 @@ _WITHOUT_POINT = r"""
         - length(regexp_extract(cells[{j}], '\.([0-9]+)', 1))
     ) ELSE cells[{j}] END
 """
+# Python writes the gap of a pandas text column as a bare NaN.
+_WITHOUT_NAN = (
+    "if(cells[{j}] = 'NaN' AND json_type(line, $pointers)[{j}] = 'DOUBLE', NULL, cells[{j}])"
+)
 _NUMBERS = ("BIGINT", "UBIGINT", "HUGEINT", "DOUBLE")
 _NOT_A_RECORD = "the line is not a JSON object; JSON Lines has one on each line"
 # The type of a column whose cells are JSON already.
@@ -43,6 +47,10 @@ class Reader(base.Reader):
 
     def __init__(self, source: SourceFile) -> None:
         super().__init__(source)
+        with source.opened() as (_, content):
+            self._is_spread = json_arrays.is_spread(
+                io.TextIOWrapper(content, "utf-8-sig").read(999)
+            )
         types: Any = "NULL"
         self._digits = 0
         facts = f"json_group_structure(line::JSON), {_most_digits('line')}"
@@ -52,7 +60,7 @@ class Reader(base.Reader):
         if not isinstance(types, dict):
             raise DataFileError(
                 f"Cannot read {self.path}: no line is a JSON object with keys. JSON Lines has one "
-                "record on each line, with no array around them."
+                "record on each line."
             )
         self._types, self.names = types, list(types)
         self.own_numbers = {name for name, kind in types.items() if kind in _NUMBERS}
@@ -67,6 +75,11 @@ class Reader(base.Reader):
     def _batches(self, request: Request) -> Iterator[Batch]:
         names = request.names
         self._require_one_spelling(request)
+        if nested := [n for n in request.fields if isinstance(self._types[n], dict | list)]:
+            raise OSError(
+                f"the key {nested[0]!r} holds objects or lists, and the model takes one value for "
+                "each record. From pandas, write with orient='records'"
+            )
         types = self._kept_types(request.kept)
         parameters: dict[str, Any] = {"pointers": _pointers(names)}
         selected = []
@@ -77,6 +90,8 @@ class Reader(base.Reader):
                 parameters[f"type_{j}"] = json.dumps(types[name])
             elif field and field.kind != "text" and self._types[name] == "JSON":
                 selected.append(_WITHOUT_POINT.format(j=j))
+            elif field and field.kind == "text" and self._types[name] in ("JSON", "DOUBLE"):
+                selected.append(_WITHOUT_NAN.format(j=j))
             else:
                 selected.append(f"cells[{j}]")
         # One type cannot hold these as they are: 1 beside 1.5, or objects with different keys.
@@ -113,7 +128,7 @@ class Reader(base.Reader):
             yield Batch(table, rows, share, broken, n_empty, verbatim=as_json)
 
     def place(self, row: int) -> str:
-        return f"line {row + 1} of {self.path}"
+        return f"{'record' if self._is_spread else 'line'} {row + 1} of {self.path}"
 
     def _require_one_spelling(self, request: Request) -> None:
         """A record that has Price for price would be scored as if it had a gap."""
@@ -141,7 +156,11 @@ class Reader(base.Reader):
     def _blocks(self, size: int) -> Iterator[tuple[pa.Array, float]]:
         with self.source.opened() as (raw, content):
             text = io.TextIOWrapper(content, "utf-8-sig")
-            while lines := text.readlines(_BLOCK_CHARACTERS):
+            for lines in (
+                json_arrays.blocks_of_lines(text, _BLOCK_CHARACTERS)
+                if self._is_spread
+                else iter(lambda: text.readlines(_BLOCK_CHARACTERS), [])
+            ):
                 for start in range(0, len(lines), size):
                     yield (
                         pa.array(lines[start : start + size], pa.string()),

@@ -16,6 +16,7 @@ import pyarrow as pa
 from tabonnx.errors import InputError
 from tabonnx.metadata import Metadata
 from tabonnx.runtime import blocks
+from tabonnx.runtime.records import with_every_key
 
 _SCALARS = {float, int, str, bool, type(None)}
 
@@ -113,9 +114,14 @@ def plain_cell(cell: Any) -> Any:
 
 def table_for(metadata: Metadata, data: Any) -> Table:
     """`data` with its columns named as the model knows them."""
+    if metadata.steps and metadata.steps[0].kind == "DictVectorizer":
+        data = with_every_key(metadata, data)
     if type(data) is dict and metadata.columns and _SCALARS.issuperset(map(type, data.values())):
         return _Record(data)  # the commonest call of a service
     inputs = metadata.input_names
+    if metadata.columns is None and isinstance(data, Mapping) and len(data) == 1:
+        (cells,) = data.values()
+        data = cells if getattr(cells, "ndim", 1) == 2 else data  # one matrix, as a session is fed
     table, named = as_table(data, inputs)
     if metadata.columns is None:
         first = metadata.inputs[0]
@@ -177,6 +183,8 @@ def _from_mapping(data: dict[Any, Any], wanted: Sequence[str]) -> Table:
             )
         if isinstance(column, pd.Series | pd.Index):
             return column.array
+        if isinstance(column, np.ndarray | pd.DataFrame) and column.shape[1:] == (1,):
+            return column.iloc[:, 0].array if isinstance(column, pd.DataFrame) else column[:, 0]
         if isinstance(column, tuple | range):
             return list(column)
         return column.to_arrow() if hasattr(column, "to_arrow") else column

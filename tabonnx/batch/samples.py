@@ -22,7 +22,8 @@ from tabonnx.errors import InputError
 from tabonnx.runtime.labels import Labels
 from tabonnx.schema import TEXT, Field
 
-_TIMES = (pa.timestamp("us"), pa.timestamp("us", "UTC"))
+_UNIT = pd.to_datetime(["2000-01-01"]).unit  # that this pandas gave the dates of fitting
+_TIMES = (pa.timestamp(_UNIT), pa.timestamp(_UNIT, "UTC"))
 
 
 class FrameReader:

@@ -49,7 +49,10 @@ class Part:
             for name in (n for n in times if fine.schema_arrow.field(n).type.unit == "ns"):
                 for pair in zip(*(file.iter_batches(columns=[name]) for file in (coarse, fine))):
                     us, ns = (np.asarray(batch[0].drop_null().cast(pa.int64())) for batch in pair)
-                    is_fine |= bool((us * 1000 != ns).any())
+                    differs = us * 1000 != ns
+                    is_fine |= bool(differs.any())
+                    # Times before 1970 that an older Arrow wrote are right in nanoseconds alone.
+                    us = us[~differs] if "parquet-cpp" in (fine.metadata.created_by or "") else us
                     is_far |= bool((np.abs(us) >= 2**63 // 1000).any())
             if is_fine and is_far:
                 raise OSError("no type holds both its nanoseconds and its years beyond 1677-2262")

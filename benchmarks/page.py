@@ -1,6 +1,7 @@
 """Writes the table and the chart of docs/performance.md: `python -m benchmarks.page RESULTS`.
 
-RESULTS is a file that holds what `python -m benchmarks` printed.
+RESULTS is a file that holds what `python -m benchmarks` printed. Its rows replace those of the
+same name, and the other rows stay.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 DOCS = Path(__file__).parent.parent / "docs"
+_TABLE = re.compile(r"(?m)(^\| Workload \| tabonnx .*\n(?:\|.*\n)*)")
 _CHARTED = re.compile(
     r"\(flights\)$|^TF-IDF.*words of|^Parquet.*rows$|^Saved file.*forest|"
     r"^Small batches, .*(GBM|Boost),"
@@ -19,10 +21,11 @@ _CHARTED = re.compile(
 
 
 def main(results: Path) -> None:
-    lines = list(dict.fromkeys(x for x in results.read_text().splitlines() if x.startswith("|")))
     page = DOCS / "performance.md"
-    table = "\n".join(lines) + "\n"
-    page.write_text(re.sub(r"(?m)^\| Workload .*\n(\|.*\n)*", lambda _: table, page.read_text()))
+    before, table, after = _TABLE.split(page.read_text())
+    given = (x for x in f"{table}{results.read_text()}".splitlines() if x.startswith("|"))
+    lines = list({re.split(r", worst at|\|", line)[1]: line for line in given}.values())
+    page.write_text(before + "\n".join(lines) + "\n" + after)
 
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:]]
     names, ratios = zip(*((row[0], float(row[3])) for row in rows if _CHARTED.search(row[0])))

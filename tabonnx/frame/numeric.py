@@ -18,7 +18,14 @@ import pandas as pd
 from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.frame.column import Column, is_gap
-from tabonnx.frame.integers import as_int64, checked, is_exact, without_negative_zero, wrapped
+from tabonnx.frame.integers import (
+    as_int64,
+    checked,
+    in_range,
+    is_exact,
+    without_negative_zero,
+    wrapped,
+)
 from tabonnx.frame.rounding import with_sign_of
 from tabonnx.graph import Oracle, Value
 from tabonnx.graph.elementwise import apply
@@ -223,8 +230,8 @@ def _on_whole_floats(name: str, left: Any, right: Any, dtype: np.dtype, style: s
         value = without_negative_zero(value)
     if name in ("floordiv", "mod"):
         value = graph.where((b == 0) & ~graph.isnan(a), 0.0, value) if style == "numpy" else value
-        return value if name == "mod" or by_positive else wrapped(value, dtype)
-    return wrapped(checked(value), dtype)
+        return value if name == "mod" or by_positive else in_range(value, dtype)
+    return in_range(checked(value), dtype)
 
 
 def _on_int64(name: str, left: Any, right: Any, dtype: np.dtype, style: str) -> Value:
@@ -251,7 +258,7 @@ def _on_int64(name: str, left: Any, right: Any, dtype: np.dtype, style: str) -> 
     if (style == "python" or dtype == np.uint64) and name in ("add", "sub", "mul", "pow"):
         rough = getattr(operator, name)(floats(left), floats(right))
         graph.reject(abs(rough) >= 2.0**63, "the integer outgrows 64 bits", original_raises=False)
-    return graph.where(gaps, MISSING_INTEGER, wrapped(graph.where(gaps, 0, value), dtype))
+    return graph.where(gaps, MISSING_INTEGER, in_range(graph.where(gaps, 0, value), dtype))
 
 
 def integers(operand: Any) -> Value:
@@ -340,4 +347,4 @@ def absolute(column: Column) -> Column:
 
 def _narrowed(value: Value, column: Column) -> Value:
     dtype = plain_dtype(column)
-    return value if dtype.itemsize == 8 else wrapped(value, dtype)
+    return value if dtype.itemsize == 8 else in_range(value, dtype)

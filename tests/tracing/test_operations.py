@@ -160,7 +160,7 @@ CASES = [
     lambda d: pd.merge(d[["word", "i"]], TABLE, "left", "word", suffixes=("", "_")),
     lambda d: d[["j"]].merge(TABLE.set_index("v"), how="left", left_on="j", right_index=True),
     lambda d: d[["flag", "i", "n"]].astype({"flag": "int8", "i": "float32", "n": float}),
-    lambda d: d.j.fillna(0).astype("int8") * 3 + d.j.fillna(0).astype("uint8"),
+    lambda d: d.j.fillna(0).astype("int8") // 3 + d.j.fillna(0).astype("uint8"),
     lambda d: d.single * 0.1 + np.float64(2) > 2.1,
     lambda d: np.exp(d.single) + d.single // 2,
     lambda d: d.flag + d.flag * d.i - d.flag / 2,

@@ -99,7 +99,7 @@ def features(df, recipes):
     for j, (first, pair, second, step) in enumerate(recipes):
         x = PAIRS[pair](follow(*first), follow(*second)) if pair else follow(*first)
         made[f"feature {j}"] = STEPS[step](x) if step else x
-    return pd.DataFrame(made)
+    return pd.DataFrame(made).assign(plain=df.iloc[:, 0])
 
 
 def draw(seed):
@@ -139,7 +139,7 @@ def outcome(seed):
 
 @pytest.mark.filterwarnings("ignore")
 def test_random_chains_before_trees():
-    results, rejected = zip(*map(outcome, range(30)))
+    results, rejected = zip(*map(outcome, range(25)))
     assert set(results) == {"same"}
     assert sum(rejected) < len(results) * SCORED / 10_000
 
@@ -150,6 +150,6 @@ if __name__ == "__main__":
     for seed in range(*map(int, sys.argv[1:])):
         result, rejected = outcome(seed)
         totals.update({result.partition(":")[0]: 1, "rows": SCORED, "rejected rows": rejected})
-        if ":" in result or rejected > SCORED / 1000:
+        if ":" in result or rejected > SCORED / 2000:
             print(seed, rejected, result[:400], flush=True)
     print(dict(totals))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -21,14 +21,12 @@ from tabonnx.frame.numeric import (
     missing,
     truth,
 )
+from tabonnx.frame.summation import Summation
 from tabonnx.graph import Value
 from tabonnx.graph.values import EXACT, standing_for
 from tabonnx.schema import FLOAT64, INT64
 
 Columns = Sequence[Column]
-# How the original adds up a row. pandas copies a table that has a gap, which changes its order.
-Order = Literal["in turn", "pairwise", "pairwise at gaps"]
-_LANES, _LONGEST_BLOCK = 8, 128  # of NumPy's pairwise sum
 _MOST_CHAINED = 6  # more columns than this are reduced as one matrix
 
 
@@ -36,44 +34,27 @@ def _or_else(values: list[Value], filler: float) -> list[Value]:
     return [graph.where(graph.isnan(value), filler, value) for value in values]
 
 
-def _add(values: list[Value], order: Order = "in turn", gaps: Value | None = None) -> Value:
+def _add(values: list[Value], how: Summation | None = None, gaps: Value | None = None) -> Value:
+    """In any order, unless a step follows and `how` tells the original's."""
     if len(values) <= _MOST_CHAINED:
-        return _in_turn(values)
+        quick = reduce(operator.add, values)
+    else:
+        quick = graph.reduce_sum(graph.stack(values), axis=0)
+    if how is None or len(values) < 3:
+        return quick
 
     def as_original() -> Value:
-        terms = [graph.exactly(value) for value in values]
-        if order == "pairwise at gaps" and gaps is not None and len(terms) >= _LANES:
-            return graph.where(gaps, _pairwise(terms), _in_turn(terms))
-        return _pairwise(terms) if order == "pairwise" else _in_turn(terms)
+        ordered = how.add([graph.exactly(value) for value in values], gaps)
+        return graph.reordered(graph.exactly(quick)) if ordered is None else ordered
 
-    result = graph.reduce_sum(graph.stack(values), axis=0)
-    result.exact = as_original
+    result = graph.reordered(quick)
+    result.exact = None if result is quick else as_original
     return result
-
-
-def _in_turn(values: list[Value]) -> Value:
-    return reduce(operator.add, values)
-
-
-def _pairwise(values: list[Value]) -> Value:
-    """As NumPy adds up numbers that lie side by side in memory."""
-    if len(values) < _LANES:
-        return _in_turn(values)
-    if len(values) > _LONGEST_BLOCK:
-        half = len(values) // 2 // _LANES * _LANES
-        return _pairwise(values[:half]) + _pairwise(values[half:])
-    whole = len(values) // _LANES * _LANES
-    sums = [_in_turn(values[lane:whole:_LANES]) for lane in range(_LANES)]
-    while len(sums) > 1:
-        sums = [a + b for a, b in zip(sums[::2], sums[1::2])]
-    return _in_turn(sums + values[whole:])
 
 
 def _count(amounts: list[Value]) -> Value:
     """The sum of flags or whole numbers, which no order of adding rounds."""
-    counted = standing_for(_add([amount.astype(FLOAT64) for amount in amounts]), EXACT)
-    counted.exact = None
-    return counted
+    return standing_for(_add([amount.astype(FLOAT64) for amount in amounts]), EXACT)
 
 
 def count(columns: Columns) -> Value:
@@ -85,7 +66,7 @@ def total(
     skipna: bool = True,
     min_count: int = 0,
     name: str = "add",
-    order: Order = "in turn",
+    how: Summation | None = None,
 ) -> Column:
     """The sum, or with `name="mul"` the product."""
     neutral = int(name == "mul")
@@ -98,7 +79,7 @@ def total(
         if name == "mul":
             value = reduce(operator.mul, values)
         else:
-            value = _count(values) if whole else _add(values, order, missing(*columns))
+            value = _count(values) if whole else _add(values, how, missing(*columns))
         counts_flags = all(column.kind == "bool" for column in columns)
         result = Column(
             checked(value) if whole and not counts_flags else value, INT64 if whole else value.dtype
@@ -106,32 +87,32 @@ def total(
     return with_gaps(result, count(columns) < min_count) if min_count else result
 
 
-def mean(columns: Columns, skipna: bool = True, order: Order = "in turn") -> Value:
+def mean(columns: Columns, skipna: bool = True, how: Summation | None = None) -> Value:
     values = common_floats(*columns)
-    if not skipna:
-        return _add(values, order) / len(values)
-    present = count(columns)
-    sums = _add(_or_else(values, 0), order, present < len(values))
-    return sums / present.astype(values[0].dtype)
+    terms = _or_else(values, 0) if skipna else values
+    sums = (
+        _add(terms, how, missing(*columns)) if common_dtype(*columns).kind == "f" else _count(terms)
+    )
+    return sums / (count(columns).astype(sums.dtype) if skipna else len(values))
 
 
 def variance(
     columns: Columns,
     skipna: bool = True,
     ddof: int = 1,
-    order: Order = "in turn",
-    wide: bool = False,
+    how: Summation | None = None,
 ) -> Value:
-    """With `wide` it is computed in float64 and rounded once, as pandas does it."""
     dtype = common_floats(*columns)[0].dtype
-    columns = [column.as_float() for column in columns] if wide else columns
-    center, values = mean(columns, skipna, order), common_floats(*columns)
+    columns = [column.as_float() for column in columns] if how and how.is_wide else columns
+    center, values = mean(columns, skipna, how), common_floats(*columns)
     squares = [(value - center) * (value - center) for value in values]
     if not skipna:
-        return (_add(squares, order) / max(len(values) - ddof, 0)).astype(dtype)
+        return (_add(squares, how) / max(len(values) - ddof, 0)).astype(dtype)
     present = [graph.where(graph.isnan(v), 0.0, square) for v, square in zip(values, squares)]
     freedom = (count(columns) - ddof).astype(values[0].dtype)
-    return graph.where(freedom > 0, _add(present, order) / freedom, np.nan).astype(dtype)
+    return graph.where(freedom > 0, _add(present, how, missing(*columns)) / freedom, np.nan).astype(
+        dtype
+    )
 
 
 def extreme(columns: Sequence[Any], largest: bool, skipna: bool = True) -> Column:

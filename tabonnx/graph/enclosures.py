@@ -107,8 +107,9 @@ class Enclosures:
             return approximation(*(operand.astype(FLOAT64) for operand in corner))
 
         def slack(result: Value) -> Value:
-            error = oracle.error(result) * (float(np.finfo(x.dtype).eps) + _RUNTIME_EPSILON)
-            return error + _WAVE_ERROR if oracle.bend is wave else error
+            limits = np.finfo(x.dtype)
+            least = _WAVE_ERROR if oracle.bend is wave else float(limits.tiny)  # for underflow
+            return oracle.error(result) * (float(limits.eps) + _RUNTIME_EPSILON) + least
 
         return around_function(oracle, operands, function, slack)
 

@@ -42,7 +42,7 @@ from tabonnx.schema import FLOAT64, INT64
 IN_DOUBT = "a computed value is too close to a threshold to tell the original's side of it"
 _STEP_OPERATORS = ("Floor", "Ceil", "Round", "Sign")
 _MOST_IN_DOUBT = 0.01  # as a share of the rows
-_TRIALS, _FARTHEST_TRIAL = 20_000, 5_000  # the second in widths of a row's bounds
+_TRIALS, _TRIAL_MOVES = 20_000, (300, 5_000)  # the moves in widths of a row's bounds
 _MOST_KEYS, _MOST_KEYS_FOR_DOMAIN = 2**16, 2**11  # in the table of one function
 _NO_ROWS = np.empty(0, INT64)
 
@@ -52,6 +52,8 @@ class Edges:
 
     def __init__(self, edges: Any) -> None:
         self.edges = np.unique(np.asarray(edges, FLOAT64))
+        finite = self.edges[np.isfinite(self.edges)]
+        self.spread = float(finite[-1] - finite[0]) if len(finite) > 2 else np.inf
 
     @classmethod
     def around(cls, points: Any) -> Edges:
@@ -76,6 +78,7 @@ class Staircase:
 
     function: Callable[[Value], Value]
     dtype: np.dtype
+    spread = np.inf
 
     def __len__(self) -> int:
         return 0  # they cannot be listed
@@ -314,7 +317,9 @@ def _chance_of_doubt(step: Step, lows: np.ndarray, highs: np.ndarray) -> float:
     rows = rng.integers(len(lows), size=_TRIALS)
     with np.errstate(all="ignore"):
         lows, widths = lows[rows], (highs - lows)[rows]
-        moved = lows + widths * rng.uniform(-_FARTHEST_TRIAL, _FARTHEST_TRIAL, _TRIALS)
+        # Where there are few floats between the outer edges, far moves would miss them all.
+        reach = np.clip(step.spread / 4, *np.multiply.outer(_TRIAL_MOVES, widths))
+        moved = lows + reach * rng.uniform(-1, 1, _TRIALS)
         return float(np.mean(np.abs(step.side(moved + widths) - step.side(moved)) > 0))
 
 

@@ -17,6 +17,7 @@ from tabonnx.frame.numeric import (
     arithmetic,
     bools,
     common_dtype,
+    common_floats,
     floats,
     is_nullable,
     is_number,
@@ -265,7 +266,8 @@ def normal_distribution(
 
     def rule(column: Column) -> Value:
         if call.method == "ppf":
-            return _compute("scipy.special.ndtri", graph.ndtri, floats(column)) * scale + loc
+            quantiles = _compute("scipy.special.ndtri", graph.ndtri, *common_floats(column))
+            return quantiles.astype(FLOAT64) * scale + loc
         z = (floats(column) - loc) / scale
         if call.method == "pdf":
             return _compute("numpy.exp", graph.exp, -z * z / 2) / np.sqrt(2 * np.pi) / scale

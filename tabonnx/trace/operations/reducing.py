@@ -13,7 +13,7 @@ from tabonnx import graph
 from tabonnx.frame import Column, mapping, reductions
 from tabonnx.frame.choosing import as_column, fill_gaps
 from tabonnx.frame.numeric import arithmetic, common_floats, floats, is_number, truth
-from tabonnx.frame.reductions import Order
+from tabonnx.frame.summation import Summation
 from tabonnx.schema import INT64
 from tabonnx.trace.columnwise import on_columns
 from tabonnx.trace.operations.batches import summary
@@ -32,37 +32,28 @@ def _position(columns: Columns, largest: bool, skipna: bool) -> graph.Value:
     return reductions.position_of_extreme(columns, largest, skipna)
 
 
-def _norm(columns: Columns, skipna: bool, order: Order, ord: Any = None) -> Any:
+def _norm(columns: Columns, skipna: bool, how: Summation, ord: Any = None) -> Any:
     sizes = [abs(value) for value in common_floats(*columns)]
     if ord == np.inf:
         return reductions.extreme([Column.of(size) for size in sizes], True, False)
     power = 2 if ord is None else ord
     powers = [size if power == 1 else size * size if power == 2 else size**power for size in sizes]
-    total = reductions.total(list(map(Column.of, powers)), False, order=order).value
+    total = reductions.total(list(map(Column.of, powers)), False, how=how).value
     return total if power == 1 else graph.sqrt(total) if power == 2 else total ** (1 / power)
 
 
-def _average(columns: Columns, skipna: bool, order: Order, weights: Any = None) -> Any:
+def _average(columns: Columns, skipna: bool, how: Summation, weights: Any = None) -> Any:
     if weights is None:
-        return reductions.mean(columns, False, order)
+        return reductions.mean(columns, False, how)
     own = np.asarray(weights)
     own = own.astype(np.result_type(own, common_floats(*columns)[0].dtype))
     terms = [Column.of(floats(column, own.dtype) * weight) for column, weight in zip(columns, own)]
-    return reductions.total(terms, False, order=order).value / own.sum()
+    return reductions.total(terms, False, how=how).value / own.sum()
 
 
-def _rounding(how: str, rows: Any, axis: int, skipna: bool) -> dict[str, Any]:
-    """The order and width in which the original adds up a row of data that is held like this."""
-    if how not in _SUMS:
-        return {}
-    cells, is_frame = np.asarray(rows), isinstance(rows, pd.DataFrame)
-    side_by_side = cells.strides[axis] == cells.itemsize and (len(cells) > 1 or not is_frame)
-    is_variance = is_frame and how in ("var", "std")
-    order = "pairwise" if side_by_side else "in turn"
-    if is_frame and skipna and not side_by_side:
-        is_copied = pd.isna(cells).any() or (is_variance and cells.dtype.kind == "f")
-        order = "pairwise" if is_copied else "pairwise at gaps"
-    return {"order": order, "wide": True} if is_variance else {"order": order}
+def _summation(how: str, rows: Any, axis: int = -1) -> dict[str, Summation]:
+    """An option for the reducers that add."""
+    return {"how": Summation(rows, axis, how in ("var", "std"))} if how in _SUMS else {}
 
 
 def _spread(columns: Columns, skipna: bool) -> Column:
@@ -71,9 +62,7 @@ def _spread(columns: Columns, skipna: bool) -> Column:
 
 
 _REDUCERS: dict[str, Callable[..., Any]] = {
-    "sum": lambda c, skipna, order, min_count=0: reductions.total(
-        c, skipna, min_count, order=order
-    ),
+    "sum": lambda c, skipna, how, min_count=0: reductions.total(c, skipna, min_count, how=how),
     "prod": lambda c, skipna, min_count=0: reductions.total(c, skipna, min_count, "mul"),
     "mean": reductions.mean,
     "average": _average,
@@ -133,7 +122,7 @@ def reduce_frame(
             )
 
         return data_like(call.real, [reductions.distinct(data.columns, equal)], data)
-    result = _reduce(how, data.columns, skipna, options | _rounding(how, data.example, -1, skipna))
+    result = _reduce(how, data.columns, skipna, options | _summation(how, data.example))
     if call.method.startswith("idx"):
         result = mapping.take(list(data.example.columns), result)
     return data_like(call.real, [result], data)
@@ -180,7 +169,7 @@ def reduce_array(
         options.setdefault("ddof", 0)
     if isinstance(content, list | tuple) and all(isinstance(t, Cell) for t in call.traced):
         columns = [x.column if isinstance(x, Cell) else as_column(x) for x in content]
-        options |= _rounding(how, np.zeros(len(columns)), 0, False)
+        options |= _summation(how, np.zeros(len(columns)))
         return Cell(
             as_column(_reduce(how, columns, name.startswith("nan"), options)), style="numpy"
         )
@@ -193,7 +182,7 @@ def reduce_array(
     # NumPy hands these to a DataFrame's own methods, which skip gaps.
     by_pandas = data.is_frame and _ALIASES.get(name, name) in _METHODS.split("|")
     skipna = name.startswith("nan") or by_pandas
-    options |= _rounding(how, data.example if by_pandas else np.asarray(data.example), axis, skipna)
+    options |= _summation(how, data.example if by_pandas else np.asarray(data.example), axis)
     columns = [_reduce(how, list(lane), skipna, options) for lane in _lanes(data, axis)]
     return data_like(call.real, columns, data, axis=data.axis - (axis < data.axis and not keepdims))
 

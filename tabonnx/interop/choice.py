@@ -103,7 +103,8 @@ def better_of(
     fault = trial.fault(wanted) if is_whole else "it would take too long to write"
     if not fault:
         return theirs, "skl2onnx converts without tabonnx, whose outputs would not be the same."
-    if adapted:
+    pairs = zip(own.values(), wanted.values())
+    if adapted and all(np.can_cast(got.dtype, want.dtype, "same_kind") for got, want in pairs):
         return adapted, None
     return ours, f"The outputs are not those of skl2onnx's own file, which is of no use: {fault}."
 

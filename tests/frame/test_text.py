@@ -197,12 +197,25 @@ SPLITS = {
 
 @pytest.mark.parametrize("name", SPLITS)
 def test_one_long_text_does_not_widen_the_split_of_every_row(name):
-    texts = ["word " * 500, *TEXTS]
+    texts = ["word " * 2000, *TEXTS]
     proto = check(*SPLITS[name], texts).proto
     tables = [node.output[0] for node in proto.graph.node if node.op_type == "StringSplit"]
     proto.graph.output.extend(onnx.ValueInfoProto(name=name) for name in tables)
     tensors = run_bare(proto, pd.DataFrame({"s": pd.Series(texts, dtype=object)}))
-    assert max((tensors[name].size for name in tables), default=0) < len("".join(texts))
+    assert max((tensors[name].size for name in tables), default=0) < 100 * len(texts)
+
+
+@pytest.mark.parametrize("separator", [",", "aa"])
+@pytest.mark.parametrize("index", [-1, -2, -70, 66])
+def test_split_into_many_parts(separator, index):
+    rng = random.Random(2)
+    texts = [separator.join(rng.choices(["", "a", "é b"], k=k)) for k in range(55, 90)] + TEXTS[:9]
+    check(
+        lambda s: text.split(s, separator).item(index),
+        lambda s: item(s.split(separator), index),
+        texts,
+    )
+    check(lambda s: text.count_literal(s, separator), lambda s: s.count(separator), texts)
 
 
 def decimals():
@@ -237,7 +250,15 @@ def numeric_locale(request, tmp_path, monkeypatch):
     locale.setlocale(locale.LC_NUMERIC, before)
 
 
-def test_numbers_are_read_to_the_bit_in_any_locale(numeric_locale):
+@pytest.fixture
+def loaded_before():
+    model = model_of(text.to_float)
+    run(model, ["1.5"])
+    return model
+
+
+def test_numbers_are_read_to_the_bit_in_any_locale(loaded_before, numeric_locale):
+    assert run(loaded_before, ["12.75"]) == [12.75]
     model = check(text.to_float, float, decimals())
     for texts in (decimals(), ["1.5"], ["1.5e1"]):
         bare = run_bare(model.proto, pd.DataFrame({"s": texts}))["transform"]

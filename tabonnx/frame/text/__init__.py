@@ -22,13 +22,19 @@ from tabonnx.frame.text.edits import (
     zero_fill,
 )
 from tabonnx.frame.text.numbers import as_text, float_text, integer_text, to_float, to_integer
-from tabonnx.frame.text.parts import Parts, find_all, partition, split, split_from_right
+from tabonnx.frame.text.parts import (
+    Parts,
+    count_literal,
+    find_all,
+    partition,
+    split,
+    split_from_right,
+)
 from tabonnx.frame.text.patterns import Pattern, template_of
 from tabonnx.frame.text.search import (
     anchored,
     contains,
     count,
-    count_literal,
     extract,
     find,
     precedes,

@@ -59,10 +59,9 @@ class Stream:
 
 
 class Fields(Stream):
-    """Texts cut at a separator. StringSplit pads rows to the widest, so it is given just one."""
+    """Texts cut at a separator that holds no mark. The caller rejects texts that hold one."""
 
     def __init__(self, text: Value, separator: str) -> None:
-        refuse_marks([separator])
         # A row's last field keeps one mark, which stops a separator from starting within it.
         closed = glue(_flat_rows(text), END + separator + END * 2 + separator)
         super().__init__(text, split_at(joined(closed), separator)[0], END * 2)
@@ -81,6 +80,7 @@ class Characters(Stream):
     """A gap counts as an empty text here, and comes back as a gap from `text` and `between`."""
 
     def __init__(self, text: Value) -> None:
+        reject_marks(text)
         super().__init__(text, tokenized(joined(glue(_flat_rows(text), END))), END)
 
     @cached_property
@@ -172,7 +172,6 @@ def closed_texts(pieces: Value) -> Value:
 
 def _flat_rows(text: Value) -> Value:
     reserved = holds(text, END)
-    reject_marks(text)
     rows = graph.op("Unsqueeze", graph.where(reserved, "", text), [0], dtype=TEXT, shape=FLAT)
     return _beside(rows, np.array([[""]], TEXT))
 

@@ -10,7 +10,7 @@ from tabonnx import graph
 from tabonnx.errors import ConversionError
 from tabonnx.frame.column import Column
 from tabonnx.frame.integers import as_int64
-from tabonnx.frame.text.basics import ANYTHING, fits, glue, is_gap, is_one_of, split_at_first
+from tabonnx.frame.text.basics import ANYTHING, fits, glue, holds, is_gap, is_one_of, split_at_first
 from tabonnx.frame.text.charsets import ASCII, Charset, passing, whitespace
 from tabonnx.graph import Value
 from tabonnx.graph.elementwise import apply, choose
@@ -36,22 +36,23 @@ def to_float(text: Value, *, coerce: bool = False, gaps: Sequence[str] = ("nan",
     number = rf"(?:{digits}+\.?{digits}*|\.{digits}+)(?:[eE]{space}[+-]?{digits}*)?"
     doubtful = f"{number}|(?i:nan|inf|infinity)|0[xX]{ASCII}+"
     _reject_others(text, readable | is_one_of(text, [MISSING_TEXT, *gaps]), doubtful, coerce)
-    return _read_decimal(graph.where(readable, text, "nan"))
+    by_cast = readable & _cast_reads_points(text)
+    numbers = graph.where(by_cast, text, "nan").astype(FLOAT64)
+    return graph.redo_rows(readable & ~by_cast, [numbers], text, _read_without_point)[0]
 
 
-def _read_decimal(text: Value) -> Value:
-    """Cast takes its decimal point from the process's locale, so 12.75 is given to it as 1275e-2.
+def _cast_reads_points(text: Value) -> Value:
+    """Cast takes its decimal point from the process's locale, so each run tries it.
 
-    Few rows have anything after their fraction, and only those pay for cutting it off.
+    The trial reads the data, or the optimiser would settle it once, when the file is loaded.
     """
-    has_tail = fits(text, rf"[^.]*\.[0-9]*[^0-9]{ANYTHING}")
-    whole, fraction = split_at_first(graph.where(has_tail, "0", text), ".")
-    exponents = np.array(["", *(f"e-{n + 1}" for n in range(_LONGEST_FRACTION))], TEXT)
-    numbers = glue(whole, fraction, graph.take(exponents, _count_digits(fraction))).astype(FLOAT64)
-    return graph.redo_rows(has_tail, [numbers], text, _read_with_tail)[0]
+    first = graph.op("Slice", text, [0], [1], shape=(1,))
+    half = graph.op("Where", fits(first, ""), "0.5", "0.50", shape=(1,))
+    return half.astype(FLOAT64) > 0
 
 
-def _read_with_tail(text: Value) -> list[Value]:
+def _read_without_point(text: Value) -> list[Value]:
+    """12.75 as 1275e-2, which is the same number in every locale."""
     whole, fraction = split_at_first(text, ".")
     for space in _SPACES:
         fraction = split_at_first(fraction, space)[0]
@@ -59,7 +60,8 @@ def _read_with_tail(text: Value) -> list[Value]:
     fraction, after_capital_e = split_at_first(fraction, "E")
     written = glue(after_small_e, after_capital_e)
     exponent = graph.where(written == "", "0", written).astype(INT64) - _count_digits(fraction)
-    return [glue(whole, fraction, "e", exponent.astype(TEXT)).astype(FLOAT64)]
+    rewritten = glue(whole, fraction, "e", exponent.astype(TEXT))
+    return [graph.where(holds(text, "."), rewritten, text).astype(FLOAT64)]
 
 
 def _count_digits(digits: Value) -> Value:

@@ -4,6 +4,7 @@ ever made, since a tensor has no lists."""
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from tabonnx import graph
@@ -15,6 +16,7 @@ from tabonnx.frame.text.characters import (
     Fields,
     closed_texts,
     pick,
+    reject_marks,
     running_total,
     select,
 )
@@ -27,7 +29,7 @@ from tabonnx.schema import INT64, MISSING_TEXT, TEXT
 
 _APART = "\uffff"
 # StringSplit pads every row to the most parts that it is allowed to make of any.
-_MOST_PADDED_CUTS = 100
+_MOST_PADDED_CUTS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,14 +88,13 @@ def split(text: Value, separator: str | Pattern | None, most: int = -1) -> Parts
     """As `str.split`, or as `re.split` for a pattern. `most` limits the cuts."""
     if isinstance(separator, str):
         never_empty(Pattern.literal(separator))
-        fields = Fields(text, separator)
-        if 0 <= most <= _MOST_PADDED_CUTS:
-            count = graph.maximum(split_at(text, separator, most)[1], 1)
-        elif most < 0:
-            count = fields.count
-        else:
+        if most > _MOST_PADDED_CUTS or END in separator:
             return _between(text, Pattern.literal(separator), most)
-        return _Cut(text, count, separator, most, fields)
+        reject_marks(text)
+        count = graph.maximum(split_at(text, separator, _capped(most))[1], 1)
+        if most < 0:
+            count = _redone_if_long(count, text, separator, lambda fields: fields.count)
+        return _Cut(text, count, separator, most)
     if separator is None:
         parts = _between(strip(text, right=False), Pattern.spaces(), most)
         # Space at the end leaves an empty last part, which str.split drops.
@@ -102,6 +103,22 @@ def split(text: Value, separator: str | Pattern | None, most: int = -1) -> Parts
     if separator.groups:
         raise ConversionError("it splits on a pattern that captures. Write (?:...) for (...).")
     return _between(text, separator, most)
+
+
+def count_literal(text: Value, part: str) -> Value:
+    return split(text, part).count - 1
+
+
+def _capped(most: int) -> int:
+    return _MOST_PADDED_CUTS if most < 0 else most
+
+
+def _redone_if_long(
+    result: Value, text: Value, separator: str, read: Callable[[Fields], Value]
+) -> Value:
+    """Rows that have more parts than are padded are cut again, laid end to end."""
+    is_long = split_at(text, separator, _MOST_PADDED_CUTS)[1] > _MOST_PADDED_CUTS
+    return graph.redo_rows(is_long, [result], text, lambda rows: [read(Fields(rows, separator))])[0]
 
 
 def split_from_right(text: Value, separator: str | Pattern | None, most: int = -1) -> Parts:
@@ -153,7 +170,6 @@ def _between(text: Value, pattern: Pattern, most: int) -> _Found:
 class _Cut(Parts):
     separator: str
     most: int
-    fields: Fields
 
     def has(self, index: int) -> Value:
         if index < 0 or self.most >= 0:
@@ -162,15 +178,16 @@ class _Cut(Parts):
         return ~is_gap(self.text) & (graph.maximum(count, 1) > index)
 
     def _item(self, index: int) -> Value:
-        if index < 0 and self.most < 0:
-            return self.fields.from_the_end(index)
-        needed = self.most if index < 0 or 0 <= self.most <= index else index + 1
+        needed = _capped(self.most) if index < 0 or 0 <= self.most <= index else index + 1
         table, count = split_at(self.text, self.separator, needed)
         # The table is as wide as the batch needs, which may be no columns at all.
         table = graph.concat([table, graph.unsqueeze(self.text, 1)])
         place = graph.clip(count + index if index < 0 else graph.minimum(count, index), 0)
         found = graph.op("GatherElements", table, graph.unsqueeze(place, 1), axis=1)
-        return graph.where(count == 0, "", graph.reshape(found, (None,)))
+        item = graph.where(count == 0, "", graph.reshape(found, (None,)))
+        if index < 0 and self.most < 0:
+            return _redone_if_long(item, self.text, self.separator, lambda f: f.from_the_end(index))
+        return item
 
     def joined(self, separator: str) -> Value:
         return replace(self.text, Pattern.literal(self.separator), [separator], self.most)

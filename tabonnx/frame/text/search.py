@@ -10,7 +10,6 @@ from tabonnx.frame.text.basics import ANYTHING, fits, glue, is_gap
 from tabonnx.frame.text.characters import (
     END,
     Characters,
-    Fields,
     closed_texts,
     pick,
     refuse_marks,
@@ -59,11 +58,6 @@ def count(text: Value, pattern: Pattern) -> Value:
     return characters.column(
         characters.count(Matches.of(characters, never_empty(pattern)).disjoint())
     )
-
-
-def count_literal(text: Value, part: str) -> Value:
-    never_empty(Pattern.literal(part))
-    return Fields(text, part).count - 1
 
 
 def extract(text: Value, pattern: Pattern) -> list[Value]:

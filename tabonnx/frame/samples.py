@@ -18,7 +18,7 @@ def as_sample(data: Any, model: Any) -> Any:
     """A DataFrame, a Series or an array; of a frame, the columns that the model was fitted on."""
     try:
         data = _as_table(data, model)
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, AttributeError) as error:
         raise ConversionError(f"The data is not a table of rows: {error}") from error
     if data.ndim not in (1, 2) or 0 in data.shape:
         raise ConversionError(f"The data needs rows and columns, and it has shape {data.shape}.")

@@ -82,7 +82,8 @@ def test_arrow_times_past_its_zone_tables_are_rejected():
 
 
 @pytest.mark.parametrize(
-    "label", [lambda n: "%s!" % n, lambda n: "%s-%03d" % (n, n), lambda n: f"{n!s}!"]
+    "label",
+    [lambda n: "%s!" % n, lambda n: "%s-%03d" % (n, n), lambda n: f"{n!s}!"],  # noqa: UP031
 )
 def test_each_way_of_formatting(label):
     assert_same(lambda df: df.rooms.apply(label), FLATS)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,6 +26,7 @@ from tabonnx.registry.originals import call_original, is_list_of_arrays, kind_of
 from tabonnx.registry.overrides import has_replaced_scoring, require_no_overrides
 from tabonnx.registry.stand_ins import stand_in
 from tabonnx.runtime.model import Model
+from tabonnx.schema import FLOAT32
 
 NO_CONVERTER = "there is no converter for it."
 
@@ -134,8 +135,7 @@ class Walk:
 
     def values(self) -> list[Value]:
         """Every column that a step was given or gave."""
-        tensors = (c.tensor for visit in self.visits for frame in visit.frames for c in frame)
-        return behind_one_hots(tensor for tensor in tensors if isinstance(tensor, Value))
+        return behind_one_hots(_values_of(frame for v in self.visits for frame in v.frames))
 
     def as_left(self, X: Frame) -> Frame:
         while id(X.columns) in self.overwritten:
@@ -200,6 +200,9 @@ class Walk:
                 result = _pick(self._offers[key][2], method, real)
                 if route not in ("traced", "registered"):
                     self._require_no_overrides(model, method, given.example)
+                if _is_fitted_in_float32(model, X):
+                    for value in _values_of(result if isinstance(result, list) else [result]):
+                        value.single = True
                 return route, result
             except Declined as error:
                 declined.append(error.reason)
@@ -225,6 +228,17 @@ class Walk:
             lambda: call_original(model, method, example),
             None if _path.get() in self.handed_on else converted,
         )
+
+
+def _values_of(frames: Iterable[Frame]) -> Iterator[Value]:
+    return (c.tensor for frame in frames for c in frame if isinstance(c.tensor, Value))
+
+
+def _is_fitted_in_float32(model: Any, X: Frame) -> bool:
+    """And is given that, so that it computes in float32 even where it returns float64."""
+    held = getattr(model, "__dict__", {}).values()
+    is_fitted_so = any(isinstance(own, np.ndarray) and own.dtype == FLOAT32 for own in held)
+    return is_fitted_so and all(column.dtype == FLOAT32 for column in X)
 
 
 def candidates(model: Any, routes: Sequence[Route]) -> Iterator[tuple[str, Convert]]:

@@ -89,6 +89,8 @@ def _replacement(item: Instr, hooks: Mapping[str, Callable[..., Any]]) -> Iterat
         yield from [*_through(hooks["maybe_none"]), (name, arg)]
     elif name == "BINARY_SUBSCR" or (name == "BINARY_OP" and BinaryOp(arg).name == "SUBSCR"):
         yield from _taking(2, hooks["subscript"])
+    elif name == "BINARY_SLICE":
+        yield from _taking(3, lambda items, *ends: hooks["subscript"](items, slice(*ends)))
     elif name == "BINARY_OP" and arg == BinaryOp.REMAINDER:
         yield from _taking(2, hooks["remainder"])
     elif name == "FORMAT_VALUE":

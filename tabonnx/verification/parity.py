@@ -22,8 +22,10 @@ _MOST_REJECTIONS_CONFIRMED = 12
 _MOST_FAILED_CALLS = 60
 _MOST_ROWS_MEASURED_AT_ONCE = 250
 
-# For each row: its relative error, and whether that is more than it is allowed.
-ROW_ERRORS = np.dtype([("error", float), ("differs", bool)])
+# For each row: its relative error, whether that is more than it is allowed, and whether it is
+# beyond the tolerance but within the original's own rounding.
+ROW_ERRORS = np.dtype([("error", float), ("differs", bool), ("rounded", bool)])
+_WRONG = (np.inf, True, False)
 
 
 class Parity:
@@ -44,7 +46,7 @@ class Parity:
         self.tolerances = {m: tolerance or _tolerances(metadata, m) for m in metadata.methods}
         self.may_round = tolerance is None and _may_round(self.model)
         self.worst_error = 0.0
-        self.rounded_rows = 0  # beyond the tolerance, and within the original's own rounding
+        self.rounded_rows = 0
         self.worst_rounding = 0.0
         self.problem: str | None = None
         self.batch: Any = None  # the rows on which `problem` was seen
@@ -73,8 +75,11 @@ class Parity:
         tests = self.rejected(data)
         errors = np.zeros(len(tests), ROW_ERRORS)
         errors[tests < 0] = self._answered(data, np.flatnonzero(tests < 0), lenient)
-        errors[np.isin(tests, self._wrong_tests(data, tests))] = np.inf, True
+        errors[np.isin(tests, self._wrong_tests(data, tests))] = _WRONG
         self.worst_error = max(self.worst_error, errors["error"].max())
+        rounded = errors["error"][errors["rounded"] & ~errors["differs"]]
+        self.rounded_rows += len(rounded)
+        self.worst_rounding = max(self.worst_rounding, rounded.max(initial=0))
         advance("steps")
         return errors
 
@@ -96,14 +101,16 @@ class Parity:
                 return np.concatenate([self._answered(data, half, False) for half in halves])
             failure = f"{type(error).__name__}: {str(error).splitlines()[0] if str(error) else ''}"
             self._note(batch, 0, f"the original raises {failure}, and the graph gives an answer")
-            errors[:] = np.inf, True
+            errors[:] = _WRONG
             return errors
         for model in self.models:
             for method, want in wanted.items():
                 got = model.call(method, batch)
                 if lenient and getattr(got, "shape", None) != getattr(want, "shape", None):
                     continue
-                comparison = self._compare(method, got, want, batch, model is self.model)
+                strict = compare(got, want, self.tolerances[method])
+                comparison = self._with_rounding(strict, method, got, want, batch)
+                errors["rounded"] |= strict.differs & ~comparison.differs
                 errors["error"] = np.maximum(errors["error"], comparison.errors)
                 errors["differs"] |= comparison.differs
                 if comparison.differs.any():
@@ -114,8 +121,9 @@ class Parity:
                     self._note(batch, int(comparison.differs.argmax()), what)
         return errors
 
-    def _compare(self, method: str, got: Any, want: Any, batch: Any, counts: bool) -> Comparison:
-        strict = compare(got, want, self.tolerances[method])
+    def _with_rounding(
+        self, strict: Comparison, method: str, got: Any, want: Any, batch: Any
+    ) -> Comparison:
         close = np.flatnonzero(strict.differs & (strict.errors <= MOST_ROUNDING))
         if not self.may_round or not len(close):
             return strict
@@ -127,11 +135,7 @@ class Parity:
                 )
             except Exception:  # the original fails beside these rows, so nothing is allowed
                 break
-        lenient = compare(got, want, self.tolerances[method], rounding)
-        rounded = strict.differs & ~lenient.differs
-        self.rounded_rows += int(rounded.sum()) * counts
-        self.worst_rounding = max(self.worst_rounding, strict.errors[rounded].max(initial=0))
-        return lenient
+        return compare(got, want, self.tolerances[method], rounding)
 
     def _is_refused(self, row: Any) -> bool:
         """A cell that its input cannot hold is refused before any test of the graph sees it."""

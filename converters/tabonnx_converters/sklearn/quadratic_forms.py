@@ -22,13 +22,14 @@ def whitened_squares(X: Frame, centres: np.ndarray, whiteners: list[np.ndarray])
 
 
 def scaled_squares(X: Frame, centres: np.ndarray, variances: np.ndarray) -> Value:
-    """`((x - centre) ** 2 / variance).sum()`.
+    """`((x - centre) ** 2 / variance).sum()`, in float32 if all three are.
 
     A variance near zero gives terms so large that the order of the sum shows in a probability.
     NumPy adds in pairs along a contiguous row, and otherwise from first to last; so does this.
     """
     by_rows = isinstance(X.example, np.ndarray) and X.example.flags.c_contiguous
-    columns = graph.stack(X.as_float(np.float64).values)
+    dtype = np.result_type(X.as_float().columns[0].dtype, centres, variances)
+    columns = graph.stack(X.as_float(dtype).values)
     sums = []
     for centre, variance in zip(centres, variances):
         steps = columns - centre[:, None]

@@ -155,14 +155,16 @@ def outcome(seed):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    "seed", [40, 4622, 593, 3202], ids=["fused", "tied quantile", "widened", "last digits"]
+    "seed",
+    [40, 1143, 4622, 593, 3202],
+    ids=["fused", "crowded", "tied quantile", "widened", "last digits"],
 )
 def test_draws_that_are_hard(seed):
     assert outcome(seed) == "same"
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("seed", "told"), [(1143, "last digits"), (2154, "sample shows none")])
+@pytest.mark.parametrize(("seed", "told"), [(2154, "sample shows none")])
 def test_draws_that_must_be_refused(seed, told):
     assert told in outcome(seed)
 

@@ -3,4 +3,5 @@ and for traced code alike."""
 
 from tabonnx.frame.column import Column, is_gap
 from tabonnx.frame.frame import Frame, Result
+from tabonnx.frame.summation import Summation
 from tabonnx.frame.text import Analyzer, count_terms

@@ -32,6 +32,7 @@ class Summation:
     rows: Any
     axis: int = -1
     is_variance: bool = False
+    by_einsum: bool = False  # the terms are the squares in `einsum("ij,ij->i", rows, rows)`
 
     @property
     def is_wide(self) -> bool:
@@ -53,16 +54,27 @@ class Summation:
         """In a batch like the sample, and in one that has a gap, which pandas may copy."""
         width = self.rows.shape[self.axis]
         if not isinstance(self.rows, pd.DataFrame):
-            strides = [abs(stride) for stride in self.rows.strides]
-            others = np.delete(strides, self.axis)
-            order = _order_of(
-                _in_layout("C" if (strides[self.axis] < others).all() else "F"), width
-            )
+            order = self._order_in_array(width)
             return order, order
         if not all(isinstance(dtype, np.dtype) for dtype in self.rows.dtypes):
             return None, None
         plain, at_gaps = (_order_of(self._by_pandas(gap), width) for gap in (False, True))
         return at_gaps if self.rows.isna().any(axis=None) else plain, at_gaps
+
+    def _order_in_array(self, width: int) -> Order | None:
+        strides = np.abs(self.rows.strides)
+        layout: Any = "C" if (strides[self.axis] < np.delete(strides, self.axis)).all() else "F"
+        if not self.by_einsum:
+            return _order_of(_in_layout(layout), width)
+
+        def dot(*pair: np.ndarray) -> np.ndarray:
+            return np.einsum("ij,ij->i", *(np.asarray(x, order=layout) for x in pair))
+
+        order = _order_of(lambda x: dot(x, np.ones_like(x)), width, self.rows.dtype)
+        # Some processors do not round a product before they add it.
+        noise = _noise(width).astype(self.rows.dtype)
+        is_right = order is not None and (_added(order, noise.T**2) == dot(noise, noise)).all()
+        return order if is_right else None
 
     def _by_pandas(self, with_gap: bool) -> AddUp:
         def table(cells: np.ndarray) -> pd.DataFrame:
@@ -86,13 +98,13 @@ def _noise(width: int) -> np.ndarray:
     return np.random.default_rng(0).normal(size=(_TRIAL_ROWS, width))
 
 
-def _order_of(add_up: AddUp, width: int) -> Order | None:
+def _order_of(add_up: AddUp, width: int, dtype: Any = float) -> Order | None:
     """Two huge terms that cancel swallow every 1 that joins either of them before they meet."""
 
     def among(first: int, *rest: int) -> Order:
         if len(rest) < 2:
             return [first, *rest]
-        cells = np.ones((max(len(rest), _TRIAL_ROWS), width))
+        cells = np.ones((max(len(rest), _TRIAL_ROWS), width), dtype)
         cells[:, first], cells[np.arange(len(rest)), rest] = _HUGE, -_HUGE
         left_over = add_up(cells)[: len(rest)]
         joined = (
@@ -102,7 +114,7 @@ def _order_of(add_up: AddUp, width: int) -> Order | None:
 
     if width > _MOST_COLUMNS:
         return None
-    order, noise = among(*range(width)), _noise(width)
+    order, noise = among(*range(width)), _noise(width).astype(dtype)
     return order if (_added(order, noise.T) == add_up(noise)).all() else None
 
 

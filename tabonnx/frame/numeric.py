@@ -30,6 +30,7 @@ from tabonnx.frame.rounding import with_sign_of
 from tabonnx.graph import Oracle, Value
 from tabonnx.graph.elementwise import apply
 from tabonnx.graph.oracles import WHOLE_LINE, one_by_one, turn_at_zero
+from tabonnx.graph.quirks import as_divisor
 from tabonnx.graph.steps import Edges, Staircase, beside, settled
 from tabonnx.graph.values import EXACT, standing_for
 from tabonnx.schema import BOOL, FLOAT32, FLOAT64, INT64, MISSING_INTEGER
@@ -155,7 +156,9 @@ def _on_floats(name: str, a: Value, b: Value, style: str) -> Value:
     if style == "python" and name in ("truediv", "floordiv", "mod"):
         graph.reject(graph.full(True) & (b == 0), _BY_ZERO)
     if name == "pow":
-        return _power(a, b, style)
+        return _power(a if (graph.known(b) or 0) > 0 else as_divisor(a), b, style)
+    if name in ("truediv", "floordiv"):
+        b = as_divisor(b)
     if name not in ("floordiv", "mod"):
         return getattr(operator, name)(a, b)
     if graph.known(b):
@@ -185,6 +188,7 @@ def _divide(name: str, a: Value, b: Value) -> Value:
     floor = apply("Floor", quotient)
     whole = floor + (quotient - floor > 0.5).astype(a.dtype)
     if sign is not None and sign > 0:
+        whole.zero_of = a
         return whole
     return with_sign_of(graph.where(b == 0, a / b, whole), a / b)
 

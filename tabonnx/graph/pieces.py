@@ -61,6 +61,9 @@ def find_pieces(
 ) -> Pieces | None:
     """Over the floats whose magnitudes are within `sizes`; None if that takes too many."""
     search = _Search(x, root, side)
+    at_zeros = side(search.formula(np.array([-0.0, 0.0], root.dtype))[0])
+    if not _same(*at_zeros):  # no comparison tells the two zeros apart
+        return None
     least, most, last = np.array([*sizes, np.inf], root.dtype).view(search.bits).tolist()
     ranges = np.array([[-most, -max(least, 1)], [least, most]])
     outside = [-last, most + 1] * (most < last) + [1 - least] * (least > 0)

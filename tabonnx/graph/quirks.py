@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabonnx.graph.elementwise import OPERATORS, unfolded
+from tabonnx.graph.elementwise import OPERATORS, unfolded, where
 from tabonnx.graph.forest import Forest
 from tabonnx.graph.functions import reshape, unsqueeze
 from tabonnx.graph.values import Value, ancestry, constant, op, remade
@@ -111,6 +111,23 @@ def _with_signed_zeros(value: Value) -> Value:
             if new.key != old.key:
                 redone[old.key] = new
     return remade(value, redone)
+
+
+def as_divisor(value: Value) -> Value:
+    """With the sign of a zero, which some functions drop because it seldom shows."""
+
+    def sources(x: Value) -> list[Value]:
+        return _sources_of_sign(x) if x.zero_of is None else [x.zero_of]
+
+    redone: dict[bytes, Value] = {}
+    for old in ancestry([value], sources):
+        new = remade(old, redone)
+        if old.zero_of is not None:
+            zero = redone.get(old.zero_of.key, old.zero_of)
+            new = where(zero == 0, zero, old)
+        if new is not old:
+            redone[old.key] = new
+    return redone.get(value.key, value)
 
 
 def _sources_of_sign(value: Value) -> list[Value]:

@@ -107,7 +107,10 @@ def rounded(oracle: Oracle, *operands: Value) -> Value:
         results = oracle(*entries)
         return choose(selector, results) if any(x.choices for x in operands) else constant(results)
     first = within(operands[0], oracle.domain)
-    return by_oracle(oracle.approximation(first, *operands[1:]), oracle, *operands)
+    result = by_oracle(oracle.approximation(first, *operands[1:]), oracle, *operands)
+    if len(operands) == 1 and (zero := oracle(np.array([-0.0], first.dtype))) == 0:
+        result.zero_of = operands[0] if np.signbit(zero) else None
+    return result
 
 
 def by_oracle(value: Value, oracle: Oracle, *operands: Value) -> Value:

@@ -121,6 +121,7 @@ class Value:
     # It is text, and this tells where it is one of some labels without making it, if it can.
     spelling: Callable[[Sequence[str]], Value | None] | None = None
     finite: bool = False
+    zero_of: Value | None = None  # where this is zero, the original has that zero, sign and all
     # It is a quick way to nearly these numbers, which consumers that cannot bear rounding read.
     exact: Callable[[], Value] | None = None
 

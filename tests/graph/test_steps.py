@@ -194,6 +194,24 @@ def test_the_law_of_cosines_is_refused_and_the_haversine_is_not():
     assert_same(haversine, trips, trips.assign(b=trips["a"], d=trips["c"]))
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda d: 1 / np.log1p(d),
+        lambda d: 1 / (np.expm1(np.arctan(d)) * 2),
+        lambda d: 1 / (d // 2),
+        lambda d: np.sin(d) ** -1,
+        lambda d: np.arctan2(np.arcsinh(d), -1.0),
+        lambda d: np.copysign(1.0, np.cbrt(d)),
+        lambda d: 1 / np.log1p(d) > 0,
+    ],
+)
+@pytest.mark.filterwarnings("ignore:divide by zero")
+def test_a_zero_keeps_its_sign_through_a_function_where_that_shows(function):
+    X = pd.DataFrame(dict.fromkeys("abc", (3.0, 2.5, 0.0, -0.0)))
+    assert_same(function, X[:2], X)
+
+
 SUMS = {
     "sum": lambda df: df.sum(axis=1),
     "mean": lambda df: df.mean(axis=1),
@@ -216,6 +234,14 @@ def test_sums_follow_the_originals_order_and_width(name, count, width):
     cells = np.random.default_rng(0).integers(0, 9, (count, 600)) / 10
     X = pd.DataFrame({f"x{j}": own for j, own in enumerate(cells.astype(width))})
     assert_same(before_trees(lambda df: SUMS[name](df).to_frame("sum"), X), X[:3], X)
+
+
+@WIDTHS
+@pytest.mark.parametrize("count", [2, 11])
+@pytest.mark.parametrize("norm", ["l1", "l2"])
+def test_a_normalizer_is_in_no_doubt(norm, count, width):
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 99, (1500, count)).astype(width) / 10)
+    assert_same(before_trees(pre.Normalizer(norm), X), X[:9], X)
 
 
 def test_a_product_of_whole_numbers_is_in_no_doubt():

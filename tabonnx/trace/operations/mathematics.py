@@ -28,6 +28,7 @@ from tabonnx.frame.numeric import (
 )
 from tabonnx.frame.rounding import round_scaled, truncate, with_sign_of
 from tabonnx.graph import Value
+from tabonnx.graph.quirks import as_divisor
 from tabonnx.schema import FLOAT32, FLOAT64
 from tabonnx.trace.branching import raise_where
 from tabonnx.trace.columnwise import cellwise, columnwise, on_columns
@@ -52,7 +53,7 @@ def _box_cox(x: Value, power: Value, log: Callable[[Value], Value]) -> Value:
 
 
 def _is_negative(x: Value) -> Value:
-    x = graph.apply("Sign", x) if x.inexact else x
+    x = graph.beside(x, graph.Edges.around(0.0))
     return (x < 0) | (1 / x < 0)
 
 
@@ -110,11 +111,14 @@ _FUNCTIONS: dict[str, Callable[..., Value]] = {
     "scipy.special.boxcox": lambda x, power: _box_cox(x, power, graph.log),
     "scipy.special.boxcox1p": lambda x, power: _box_cox(x, power, graph.log1p),
 }
+_SHOW_SIGN_OF_ZERO = ("tan2", "copysign", "pow", "power")
 _LOWEST = {"log": 0.0, "log2": 0.0, "log10": 0.0, "log1p": -1.0, "sqrt": 0.0}
 _KEEP_INTEGERS = ("floor", "ceil", "trunc", "fix", "sign", "fmod")
 
 
 def _compute(name: str, function: Callable[..., Value], *operands: Value) -> Value:
+    if name.endswith(_SHOW_SIGN_OF_ZERO):
+        operands = tuple(map(as_divisor, operands))
     oracle = oracle_of(name, function)
     return function(*operands) if oracle is None else graph.rounded(oracle, *operands)
 

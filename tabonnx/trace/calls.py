@@ -39,6 +39,7 @@ _TRANSPARENT = {
     *map(id, (getattr, hasattr, setattr, callable, id, list, tuple, dict, slice, partial)),
     *map(id, (iter, reversed, operator.getitem, operator.setitem)),
 }
+_GATHERING = (np.array, np.asarray, pd.Series, pd.DataFrame)
 _STORING = ("append", "extend", "insert", "update", "setdefault", "__setitem__", "__setattr__")
 _PLACEHOLDER = re.compile(r"%(s|[0-9]*d)")
 
@@ -86,6 +87,8 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return made
     if function is not print and not _is_logging(function, getattr(function, "__self__", None)):
         require_unread(*args)
+    if args and any(function is own for own in _GATHERING):  # on this path it may hold constants
+        symbolic |= any(map(is_collected, args[0].values() if type(args[0]) is dict else args[:1]))
     if not symbolic or function is next:
         return call_plainly(function, args, kwargs)
     return _call_library(function, args, kwargs)

@@ -64,20 +64,20 @@ def with_guards(function: Callable[[], list[Frame]]) -> list[Frame]:
 
     run, result = attempt(set())
     decided: set[bytes] = set()
-    raising: list[tuple[Value, str]] = []
+    raising: list[tuple[Value, str, bool]] = []
     while pending := [entry for key, entry in run.asked.items() if key not in decided]:
         rows, at = pending[0]
         decided.add(rows.key)
         try:
             other_run, other = attempt(run.met | {rows.key})
         except Exception as error:
-            raising.append((rows, f"the code raises {type(error).__name__}"))
+            raising.append((rows, f"the code raises {type(error).__name__}", not run.met))
             continue
         if _outline(other, rows) != _outline(result, rows):
             refuse_batch("which branch is taken", at=at)
         run, result = other_run, other
-    for rows, reason in raising:
-        graph.reject(rows, reason)
+    for rows, reason, whatever_the_other_rows in raising:
+        graph.reject(rows, reason, original_raises=whatever_the_other_rows)
     checks += run.checks
     return result
 

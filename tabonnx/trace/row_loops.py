@@ -17,7 +17,7 @@ from tabonnx.trace.branching import looped_over, note_unfinished
 from tabonnx.trace.loops import PASSES, Row, identity_of, is_one_per_pass
 from tabonnx.trace.refusals import location, refuse_batch
 from tabonnx.trace.standins import ARITHMETIC, COMPARISONS, inward, outward
-from tabonnx.trace.state import Carried, open_spans, row_span
+from tabonnx.trace.state import Carried, for_each_row, open_spans, row_span
 from tabonnx.trace.values import Cell, Position, traced_in
 
 _STORED = (itertools.cycle, np.ndarray, pd.Index, pd.Series)
@@ -97,9 +97,10 @@ class _RowCount(_RowNumber):
 
 def _declare(name: str) -> None:
     def unknown(number: _RowNumber, other: Any) -> Any:
+        if type(number) is _RowCount and type(other) is list:
+            return for_each_row(other)
         asks_if_empty = type(number) is _RowCount and type(other) is int and other == 0
-        is_plain = asks_if_empty or type(other) is list
-        return getattr(int, name)(number, other) if is_plain else _position()
+        return getattr(int, name)(number, other) if asks_if_empty else _position()
 
     setattr(_RowNumber, name, unknown)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,6 +30,8 @@ def run(
 ) -> Result:
     example, several = _marked(example_of(X)), False
 
+    lineages: set[tuple[int | None, ...]] = set()
+
     def once() -> list[Frame]:
         nonlocal several
         with isolated() as copies, keeping_track():
@@ -44,13 +45,21 @@ def run(
                 result = inward(start(target, given, *others, **named))
             result = gathered(result)
         several = isinstance(result, list)
-        frames = [_as_frame(part, function) for part in (result if several else [result])]
+        parts = result if several else [result]
+        frames = [_as_frame(part, function) for part in parts]
+        lineages.add(tuple(part.lineage for part in parts))
         return [*frames, _left(X, start_columns, data)]
+
+    def paths() -> list[Frame]:
+        lineages.clear()
+        frames = explore(once, _merged, identity_of, whole=True)
+        if len(lineages) > 1:
+            refuse_batch("what is done after the loop", at=_start_of(function))
+        return frames
 
     with refusals_as_errors(), quietly(), remembering() as memory:
         if X.container == "polars":
             refuse("it is given a Polars frame.", "Only pandas and NumPy code is traced.")
-        paths = partial(explore, once, _merged, identity_of, whole=True)
         *frames, left = _until_no_news(memory, paths)
     if identity_of(left) != identity_of(X):
         overwrite(X, left)
@@ -108,15 +117,19 @@ def _either(rows: Value, on: Column, off: Column) -> Column:
         return Column(SchemaError(error.reason), off.dtype)
 
 
+def _start_of(function: Any) -> str:
+    code = getattr(function, "__code__", None)
+    return place(code, code.co_firstlineno) if code else ""
+
+
 def _as_frame(result: Any, function: Any) -> Frame:
     if isinstance(result, Deferred):
         result.refuse()
     if not isinstance(result, Data):
-        code = getattr(function, "__code__", None)
         refuse(
             "its result is not a table that is made from the rows it was given.",
             "Return a DataFrame, a Series or an array with one row for each of them.",
-            at=place(code, code.co_firstlineno) if code else "",
+            at=_start_of(function),
         )
     if result.kept:
         refuse(

@@ -22,8 +22,9 @@ from typing import Any, NoReturn
 import numpy as np
 
 from tabonnx.registry.user_code import COLLECTIONS, SCALARS, parts_of
+from tabonnx.trace.loops import PASSES, is_one_per_pass
 from tabonnx.trace.refusals import IN_FIT, is_traced, location, refuse, traced_frames
-from tabonnx.trace.standins import StandIn, outward
+from tabonnx.trace.standins import StandIn, holds_stand_in, inward, outward
 from tabonnx.trace.values import Deferred
 
 _MOST_ITEMS = 200  # a longer container is compared whole, and not looked into
@@ -49,6 +50,7 @@ class Memory:
     carried: dict[str, set[Path]] = field(default_factory=lambda: defaultdict(set))
     has_news: bool = False
     spans: list[Span] = field(default_factory=list)  # those that are open, the innermost last
+    per_row: dict[int, Any] = field(default_factory=dict)  # lists with a place for each row
     undo: list[Callable[[], None]] = field(default_factory=list)
 
 
@@ -89,6 +91,12 @@ def one_row(roots: Iterable[Any]) -> Iterator[None]:
 
 def row_span(roots: Iterable[Any] = (), *, collects: bool = False) -> Span:
     return Span(location(), "from row to row", roots, list(traced_frames()), collects)
+
+
+def for_each_row(items: list[Any]) -> list[Any]:
+    """`items` times the number of rows."""
+    made = items * PASSES
+    return _memory.get().per_row.setdefault(id(made), made)
 
 
 def open_spans() -> list[Span]:
@@ -188,7 +196,7 @@ class Span:
                 known.add((id(holder), key))
                 self._slots.append(slot := _Slot(path, holder, key, value))
             kind = type(value)
-            if kind in SCALARS or issubclass(kind, StandIn):
+            if kind in SCALARS or issubclass(kind, StandIn) or self._is_per_row(value):
                 continue
             if (content := _content(value)) is not None:
                 if slot is None:  # such as a default argument, which nothing can take the place of
@@ -206,6 +214,13 @@ class Span:
         for slot in self._slots[start:]:
             if slot.path in self._memory.carried[self._name]:
                 self._spoil(slot)
+
+    def _is_per_row(self, value: Any) -> bool:
+        """Each row has its own item in such a list, and may change that."""
+        if not self._collects or type(value) is not list or len(value) != PASSES:
+            return False
+        is_collected = holds_stand_in(value) and is_one_per_pass(inward(value))
+        return is_collected or id(value) in self._memory.per_row
 
     def after_row(self) -> None:
         """Spoils what has changed. A variable that is new holds the last row's value."""

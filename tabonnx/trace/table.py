@@ -20,6 +20,7 @@ from typing import Any, TypeVar
 from tabonnx.errors import ConversionError
 from tabonnx.registry import evidence
 from tabonnx.trace.aftermath import after_operation
+from tabonnx.trace.lineage import lineage_of, note_lineage
 from tabonnx.trace.refusals import REWRITE, Raised, refuse, stop
 from tabonnx.trace.values import Cell, Data, Deferred, columns_in, examples, only_on, traced_in
 from tabonnx.trace.views import writing_to
@@ -181,10 +182,11 @@ def perform(name: str, /, *args: Any, **kwargs: Any) -> Any:
     kept = next((t.kept for t in call.traced if isinstance(t, Data)), None)
     try:
         with only_on(kept):
-            given = columns_in(call.traced)
+            given, lineage = columns_in(call.traced), lineage_of(name, args, kwargs)
             with writing_to(call.traced[0]) if _writes_in_place(call) else nullcontext():
                 result = _first_result(call)
             after_operation(call.method, given, result)
+            note_lineage(lineage, call.method, args, result)
             return result
     except ConversionError as error:
         if error.step:

@@ -64,6 +64,7 @@ class Data(Traced):
     ) -> None:
         self.cells, self.example, self.axis, self.kept = cells, example, axis, kept
         self.base: Data | None = None  # of a column or an array that is taken from it whole
+        self.lineage: int | None = None  # equal where it was made alike on another path
         _alive.get(WeakSet()).add(self)
 
     @property
@@ -94,6 +95,7 @@ class Data(Traced):
     def become(self, other: Data) -> None:
         """As after an operation in place."""
         self.cells, self.example, self.kept = other.cells.copy(), other.example, other.kept
+        self.lineage = other.lineage
 
     def attribute(self, name: str) -> Any:
         if self.is_frame and not hasattr(pd.DataFrame, name) and name in self.example.columns:
@@ -105,6 +107,7 @@ class Data(Traced):
         example = self.example[label]
         column = Data(cells if example.ndim == 1 else cells[None], example, 0, self.kept)
         column.base = self if example.ndim == 1 else None
+        column.lineage = self.lineage and hash((self.lineage, label))
         return column
 
     def to_frame(self) -> Frame:

@@ -106,6 +106,11 @@ def early_end(df):
     return kept
 
 
+def flag_for_the_batch(df):
+    broken = [level for level in df.level if level == 999]
+    return df.level * (0 if broken else 1)
+
+
 def iterator(df):
     numbers = itertools.count()
     return df.level.apply(lambda level: level * (next(numbers) < 10**6))
@@ -132,7 +137,7 @@ def seeded(df):
 
 CARRIED = [
     *(closure, global_counter, dict_of_state, flag, late_counter, flag_in_a_generator),
-    default_argument,
+    *(default_argument, flag_for_the_batch),
     *(previous_result, early_end, iterator, last_row_after_the_loop, WarmingUp()),
     lambda df: column(df, [level + i // 10**6 for i, level in enumerate(df.level)]),
     lambda df: column(df, [x * (i < 10**6) for i, x in zip(itertools.count(), df.level)]),
@@ -188,6 +193,21 @@ def scratch_variable(df):
     return column(df, levels)
 
 
+def records_changed_in_place(df):
+    records = df[["level"]].to_dict("records")
+    for record in records:
+        record["level"] = 0 if record["level"] == 999 else record["level"]
+    return pd.DataFrame(records)
+
+
+def list_filled_by_position(df):
+    levels = df.level.tolist()
+    doubled = [0] * len(levels)
+    for i in range(len(levels)):
+        doubled[i] = levels[i] * 2
+    return np.array(doubled)
+
+
 def seeded_for_each_call(df):
     return df[["level"]].to_numpy() @ np.random.default_rng(3).normal(size=(1, 2))
 
@@ -205,6 +225,7 @@ class Counting:
 @pytest.mark.parametrize(
     "function",
     [
+        *(records_changed_in_place, list_filled_by_position),
         *(logged_counter, scratch_variable, seeded_for_each_call, Counting()),
         lambda df: np.vectorize(lambda x: 0 if x == 999 else x / 7, otypes=[float])(df.level),
     ],

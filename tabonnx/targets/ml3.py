@@ -10,7 +10,6 @@ import numpy as np
 import onnx
 
 from tabonnx import graph
-from tabonnx.errors import ConversionError
 from tabonnx.graph import ML, Forest, Value
 from tabonnx.graph.values import Ints
 from tabonnx.runtime.graph_index import attributes
@@ -54,8 +53,10 @@ def _position(x: Value, keys: np.ndarray) -> Value:
     with np.errstate(over="ignore"):
         short = keys[~gaps].astype(FLOAT32)
     if len(np.unique(short)) < len(short):
-        raise ConversionError("ai.onnx.ml 3 cannot tell apart labels that are equal as float32.")
-    guess = list_lookup(x.astype(FLOAT32), short, np.append(np.flatnonzero(~gaps), len(keys)))
+        order = np.argsort(keys)[: len(short)]
+        guess = graph.take(np.append(order, len(keys)), graph.searchsorted(keys[order], x))
+    else:
+        guess = list_lookup(x.astype(FLOAT32), short, np.append(np.flatnonzero(~gaps), len(keys)))
     confirmed = graph.take(np.append(keys, keys.dtype.type(np.nan)), guess) == x
     position = graph.where(confirmed, guess, len(keys))
     return graph.where(graph.isnan(x), int(gaps.argmax()), position) if gaps.any() else position

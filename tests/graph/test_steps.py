@@ -317,3 +317,13 @@ def test_float32_oracles_keep_within_their_error(name):
     result = placeholder("result", np.float64, (None,))
     (allowed,) = Formula([oracle.error(result)], [result])(true[kept])
     assert (np.abs(oracle(x)[kept] - true[kept]) <= allowed * np.finfo(np.float32).eps).all()
+
+
+def test_tables_of_results_are_written_for_the_older_ml_opset():
+    def clock(df):
+        return np.sin(2 * np.pi * (df["a"] + df["b"] / 60) / 24).to_frame("sin")
+
+    X = WHOLE % 24
+    original = before_trees(clock, X)
+    model = tabonnx.convert(original, X[:50], target=tabonnx.Target(opset=17, ml_opset=3))
+    assert_equal(model.predict(X), original.predict(X), 1e-5)

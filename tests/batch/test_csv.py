@@ -83,6 +83,7 @@ SAME = {
     "files joined end to end": "\ufeff".join(["", saved(ROWS[:9]), saved(ROWS[9:])]),
     "labels as Excel keeps them": CLEAN.replace(",007,", ',="007",').replace(",1234,", ",'1234,"),
     "characters that do not show": CLEAN.replace(",EU,", ",\u200bEU\0,").replace(", est", ",  est"),
+    "code fence": f"```csv\n{CLEAN}```\n",
     "gaps of a database": saved(na_rep=r"\N"),
     "a stray quote in the header": saved(ROWS.assign(note="x")).replace("note", '"note'),
     "numbers and bools respelt": saved(ROWS.astype({"units": float})).replace("True", "TRUE"),
@@ -255,6 +256,7 @@ def test_a_row_is_not_the_header_of_numbered_columns(tmp_path):
     identity = tabonnx.convert(FunctionTransformer().fit(rows), rows)
     with pytest.raises(tabonnx.InputError, match="no such column"):
         score(tmp_path, "4,5\n1,0\n6,7\n", identity)
+    assert len(score(tmp_path, "a,b\n0,1\n", identity, header=False, gaps=["a", "b"])[0]) == 2
     np.testing.assert_array_equal(score(tmp_path, f"Title\n{saved(rows)}", identity)[0], rows)
 
 

@@ -105,3 +105,9 @@ def test_a_bare_nan_is_a_gap_in_text_and_a_list_is_no_text(tmp_path):
     assert read(output, "k") == ["NaN", "gap", "7"]
     with pytest.raises(tabonnx.DataFileError, match="'k' holds objects or lists"):
         tabonnx.score_file(filled, write(tmp_path, k=[["a", "b"]]), output)
+
+
+def test_a_code_fence_and_a_comment_are_empty_rows(logged, tmp_path):
+    (tmp_path / "in.jsonl").write_text('```jsonl\n// exported today\n{"x": 1}\n```\n')
+    summary = tabonnx.score_file(logged, tmp_path / "in.jsonl", tmp_path / "o.csv")
+    assert (summary.rows, summary.empty_rows) == (1, 3)

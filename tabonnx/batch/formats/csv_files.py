@@ -25,6 +25,7 @@ from tabonnx.errors import DataFileError, InputError
 
 _BYTES_SEARCHED, _LINES_SEARCHED = 2 << 20, 200
 _MOST_RAGGED_LINES_HELD = 400_000
+_NO_DATA = re.compile("|```|\x1a")  # a code fence, or the mark with which DOS ends a file
 _TOTAL = re.compile(
     rb"(?i)\W*(grand |gesamt|somme )?(totals?|total[et]|totaal|sum|summ[ae]|gesamt|all)\W*"
 )
@@ -166,7 +167,7 @@ class Reader(base.Reader):
         broken = [
             InputError(self._complaint(line), row=line.number, value=line.text)
             for line in ragged
-            if line.text.replace(self._layout.separator, "").strip()
+            if not _NO_DATA.fullmatch(line.text.replace(self._layout.separator, "").strip())
         ]
         empty = len(ragged) - len(broken)
         if filled is not None:

@@ -15,6 +15,7 @@ from tabonnx.batch.columns import folded
 from tabonnx.batch.formats.base import SourceFile
 from tabonnx.batch.formats.csv_header import NUMBER, is_header
 
+_SEPARATOR_LINE = re.compile(r'"?sep=([,;|\t])"?\s*')  # as Excel takes it
 _SEPARATORS = "\t;|,"  # the likeliest to be part of a cell comes last
 
 
@@ -28,13 +29,12 @@ class CsvLayout:
 
 def layout_of(lines: Sequence[str], source: SourceFile) -> CsvLayout:
     """From the file's first lines, of which at least one is not blank."""
-    stated = (
-        re.fullmatch(r'"?sep=([,;|\t])"?\s*', lines[0]) if len(lines) > 1 else None
-    )  # for Excel
+    stated = _SEPARATOR_LINE.fullmatch(lines[0]) if len(lines) > 1 else None
     lines = ["", *lines[1:]] if stated else lines
     separator = source.notation.separator or (stated[1] if stated else _separator(lines, source))
     cells = [_cells(line, separator) for line in lines]
-    named = None if source.expected.positional else _header_line(cells, source)
+    is_sought = not source.expected.positional and source.notation.header is not False
+    named = _header_line(cells, source) if is_sought else None
     top = next((i for i, line in enumerate(lines) if line.strip()), 0) if named is None else named
     names, end = _first_record(lines, top, separator)
     spaced = len(names) > 1 and all(name.startswith(" ") for name in names[1:])

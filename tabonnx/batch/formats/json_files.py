@@ -34,6 +34,7 @@ _WITHOUT_NAN = (
     "if(cells[{j}] = 'NaN' AND json_type(line, $pointers)[{j}] = 'DOUBLE', NULL, cells[{j}])"
 )
 _NUMBERS = ("BIGINT", "UBIGINT", "HUGEINT", "DOUBLE")
+_NO_DATA = re.compile(r"|```\w*|//.*")  # a code fence or a comment
 _NOT_A_RECORD = "the line is not a JSON object; JSON Lines has one on each line"
 # The type of a column whose cells are JSON already.
 _VERBATIM = pa.struct({"tabonnx.json": pa.string()})
@@ -115,7 +116,7 @@ class Reader(base.Reader):
             broken = [
                 InputError(f"{_NOT_A_RECORD}: {text[:80]!r}.", row=done + i, value=text)
                 for i, text in others.items()
-                if text
+                if not _NO_DATA.fullmatch(text)
             ]
             *columns, _ = table.filter(is_record).columns
             as_json = {

@@ -24,6 +24,7 @@ from tabonnx.registry.process_state import restoring_filters
 from tabonnx.registry.support import Support, support_by_class, support_on_sample
 from tabonnx.registry.walk import Route, Walk
 from tabonnx.runtime.files import PathLike
+from tabonnx.runtime.labels import gap_words_in
 from tabonnx.runtime.model import Model, load
 from tabonnx.targets import Target, lower, overflow_checks
 from tabonnx.trace import find_traced
@@ -102,7 +103,8 @@ def convert(
     except Exception as error:
         reason = f"The conversion cannot be verified, for {type(error).__name__}: {error}"
         raise ConversionError(reason) from error
-    replace(metadata, conditions=verdict.conditions).write(proto)
+    gap_words = gap_words_in(walk.source.sample, metadata.inputs)
+    replace(metadata, conditions=verdict.conditions, gap_words=gap_words).write(proto)
     converted = Model(proto)
     converted.report = report
     return converted

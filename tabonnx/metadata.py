@@ -118,6 +118,8 @@ class Metadata:
     steps: list[Step] = field(default_factory=list)
     conditions: Conditions | None = None
     dtypes: dict[str, str] = field(default_factory=dict)  # of the sample, by input
+    # Texts such as NA that the sample held, by input, which a CSV file then does not mean as gaps.
+    gap_words: dict[str, list[str]] = field(default_factory=dict)
     single_precision: bool = False  # the original computes some output in float32
     # By method, whether it does so for each column, unless that is the same for all outputs.
     single_columns: dict[str, list[bool]] = field(default_factory=dict)

@@ -20,7 +20,7 @@ from tabonnx.batch.formats import (
     read_ahead,
     rows_for,
 )
-from tabonnx.batch.notation import USUAL_GAPS, Notation
+from tabonnx.batch.notation import Notation
 from tabonnx.batch.outputs import pandas_columns, pandas_metadata
 from tabonnx.batch.scorer import Scorer, require_distinct
 from tabonnx.batch.screening import Faults, Screening, others
@@ -29,6 +29,7 @@ from tabonnx.batch.writing import open_outputs, require_writable
 from tabonnx.errors import InputError, TabonnxError
 from tabonnx.progress import advance, showing_progress
 from tabonnx.runtime.files import PathLike
+from tabonnx.runtime.labels import USUAL_GAPS
 from tabonnx.runtime.model import Model
 
 _REJECT_COLUMNS = ("rejected_row", "rejected_column", "rejected_value", "rejected_reason")

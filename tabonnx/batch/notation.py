@@ -6,13 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tabonnx.errors import DataFileError
-
-# Those of pandas, and one more.
-USUAL_GAPS = (
-    *("", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "None", "NaN", "nan", "-NaN", "-nan"),
-    *("#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
-    r"\N",  # of MySQL, PostgreSQL and Hive
-)
+from tabonnx.runtime.labels import USUAL_GAPS
 
 
 @dataclass(frozen=True)

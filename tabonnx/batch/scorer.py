@@ -137,7 +137,7 @@ class Scorer:
 
     @cached_property
     def _labels(self) -> dict[str, Labels]:
-        return labels_by_input(self.model.proto)
+        return labels_by_input(self.model.proto, self.model.metadata.gap_words)
 
 
 def _no_rows(fields: Iterable[Field]) -> pa.Table:

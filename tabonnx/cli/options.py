@@ -8,8 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from tabonnx.batch.notation import USUAL_GAPS, Notation
+from tabonnx.batch.notation import Notation
 from tabonnx.cli.printing import reported
+from tabonnx.runtime.labels import USUAL_GAPS
 
 
 def _reading(*names: str, help: str, metavar: str | None = None) -> Any:

@@ -60,7 +60,7 @@ def read_rows(path: Path, model: Model, notation: Notation) -> Iterator[tuple[An
         replace(notation, exact_labels=True),
         columns=columns,
         fields=model.schema if columns else {},
-        labels=labels_by_input(model.proto),
+        labels=labels_by_input(model.proto, model.metadata.gap_words),
         width=None if columns else width or 1,
     )
     check_absent_columns(model.metadata, reader.file_names)

@@ -4,13 +4,25 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
+import numpy as np
 import onnx
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from tabonnx.runtime.graph_index import GraphIndex, attributes, operands
+from tabonnx.schema import Field
+
+# Those of pandas, and one more.
+USUAL_GAPS = (
+    *("", "NA", "N/A", "n/a", "<NA>", "NULL", "null", "None", "NaN", "nan", "-NaN", "-nan"),
+    *("#N/A", "#N/A N/A", "#NA", "1.#IND", "-1.#IND", "1.#QNAN", "-1.#QNAN"),
+    r"\N",  # of MySQL, PostgreSQL and Hive
+)
 
 _KEY_ATTRIBUTES = ("keys_tensor", "keys_strings", "cats_strings", "classes_strings")
 _LOOKUPS = {"LabelEncoder", "OneHotEncoder", "CategoryMapper"}
@@ -26,6 +38,7 @@ class Labels:
     only_matched: bool = True  # nothing reads the text but to match it whole against `known`
     edited: set[str] = field(default_factory=set)  # of texts made from it, in folded case
     patterns: list[str] = field(default_factory=list)
+    sampled: Sequence[str] = ()  # words for a gap that the sample held as text
     # Texts that it is a part of, by whether others may come before it and after it.
     joined: dict[tuple[bool, bool], set[str]] = field(default_factory=lambda: defaultdict(set))
 
@@ -36,8 +49,10 @@ class Labels:
 
     def has(self, text: str) -> bool:
         """Whether `text` is a label, as it stands or once the graph has tidied or joined it."""
-        if text in self.known or not text:
-            return text in self.known
+        if text in self.known or text in self.sampled:
+            return True
+        if not text:
+            return False
         if any(any(map(_part(text, *sides).search, keys)) for sides, keys in self.joined.items()):
             return True
         # A pattern that stands for labels takes the text, and nothing longer.
@@ -67,7 +82,20 @@ def _spelt_out(pattern: str) -> list[str]:
     ]
 
 
-def labels_by_input(proto: onnx.ModelProto) -> dict[str, Labels]:
+def gap_words_in(sample: Any, inputs: Iterable[Field]) -> dict[str, list[str]]:
+    """The texts such as NA that each input has in the sample, where they cannot be gaps."""
+    names, found = [field.name for field in inputs if field.kind == "text"], {}
+    by_name = {str(n): c for n, c in sample.items()} if isinstance(sample, pd.DataFrame) else {}
+    for name in names:
+        cells = pd.Series(np.asarray(by_name.get(name, sample), object).ravel(), dtype=object)
+        if words := sorted(set(cells[cells.isin([gap for gap in USUAL_GAPS if gap])])):
+            found[name] = words
+    return found
+
+
+def labels_by_input(
+    proto: onnx.ModelProto, gap_words: Mapping[str, Sequence[str]] | None = None
+) -> dict[str, Labels]:
     index = GraphIndex(proto)
     readers = defaultdict(list)
     for node in index.nodes:
@@ -78,7 +106,7 @@ def labels_by_input(proto: onnx.ModelProto) -> dict[str, Labels]:
     for port in proto.graph.input:
         if port.type.tensor_type.elem_type != onnx.TensorProto.STRING:
             continue
-        labels = found[port.name] = Labels()
+        labels = found[port.name] = Labels(sampled=(gap_words or {}).get(port.name, ()))
         pending = [(port.name, False, (False, False))]
         seen = set(pending)
         while pending:

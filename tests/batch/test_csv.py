@@ -18,8 +18,8 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 import tabonnx
 from shipments import assert_scores, model, shipments
 from tabonnx.batch.formats import base, csv_files, csv_quotes
-from tabonnx.batch.notation import USUAL_GAPS
 from tabonnx.batch.summary import Counts
+from tabonnx.runtime.labels import USUAL_GAPS
 
 ROWS = shipments()
 CLEAN = ROWS.to_csv(index=False)
@@ -348,3 +348,10 @@ def test_a_first_text_is_not_the_header_of_a_vectorizer(tmp_path):
     assert score(tmp_path, saved(texts, header=False), using)[1].rows == 3
     with pytest.raises(tabonnx.DataFileError, match="header or a row: 'dull'"):
         score(tmp_path, saved(texts[1:], header=False), using)
+
+
+@pytest.mark.parametrize("use", [lambda rows: rows.k.str[:1] == "N", lambda rows: rows.k == rows.j])
+def test_a_word_that_the_sample_holds_is_not_a_gap(use, tmp_path):
+    rows = pd.DataFrame({"k": ["NA", "EU", None], "j": ["NA", "NA", None]})
+    got, _ = score(tmp_path, saved(rows, na_rep="NULL"), tabonnx.convert(use, rows))
+    assert got.iloc[:, 0].tolist() == [True, False, False]

@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tabonnx.batch.notation import USUAL_GAPS, Notation
+from tabonnx.batch.notation import Notation
 from tabonnx.errors import InputError
+from tabonnx.runtime.labels import USUAL_GAPS
 from tabonnx.schema import Field
 
 # The column, with gaps in place of its bad cells; which these are; and why.

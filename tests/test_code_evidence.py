@@ -114,6 +114,10 @@ def test_two_columns_of_text_are_set_from_one_another():
     assert report.decisions_seen_both_ways == report.decisions == 1
 
 
+def test_a_search_that_finds_only_gaps_ends():
+    assert_same(lambda df: df.level.map({0: 1.5, 1: -2, 2.5: 4}) > 0, X)
+
+
 def test_the_number_of_probes_is_bounded():
     limits = list(range(1000, 1400))
     report = tabonnx.convert(lambda df: sum((df.level > n) * 1 for n in limits), X).report

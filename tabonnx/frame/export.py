@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import onnx
 import pandas as pd
+import pyarrow as pa
 
 from tabonnx import graph
-from tabonnx.frame.column import Column, cell_of
+from tabonnx.frame.column import Column, cell_of, dtype_of
 from tabonnx.frame.frame import Frame, Result
 from tabonnx.frame.source import Source
 from tabonnx.graph import Value
@@ -20,7 +20,7 @@ from tabonnx.graph.build import build
 from tabonnx.graph.checks import Check
 from tabonnx.metadata import Layout, Metadata, ResultType, plain
 from tabonnx.runtime.model import Model
-from tabonnx.schema import FLOAT64, TENSOR_DTYPES, TEXT
+from tabonnx.schema import FLOAT64, TENSOR_DTYPES, TEXT, field_of_dtype, zone_name
 
 _TENSOR_NAMES = {dtype: name for name, dtype in TENSOR_DTYPES.items()}
 
@@ -116,8 +116,11 @@ def _result_type(column: Column) -> ResultType:
 def _dtype_name(dtype: Any) -> str:
     if isinstance(dtype, pd.SparseDtype):
         return str(dtype.subtype)
-    if isinstance(dtype, pd.ArrowDtype) and dtype.type is Decimal:
-        return "float64"
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return f"datetime64[{dtype.unit}, {zone_name(dtype.tz)}]"
+    arrow = getattr(dtype, "pyarrow_dtype", None)
+    if arrow and (pa.types.is_decimal(arrow) or pa.types.is_dictionary(arrow)):
+        return str(dtype_of(field_of_dtype("", dtype)))  # pandas cannot read their names
     if isinstance(dtype, np.dtype):
         return str(dtype.newbyteorder("="))
     return str(dtype)

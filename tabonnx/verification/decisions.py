@@ -26,7 +26,7 @@ from tabonnx.verification.landmarks import COMPARISONS
 MOST_DECISIONS = 300
 _MOST_SEARCHES, _MOST_COLUMNS_TRIED = 120, 3
 _MOST_CELLS = 2_000_000
-_SECTIONS = 16  # into which a search cuts its interval in each round
+_SECTIONS, _MOST_ROUNDS = 16, 20  # a search cuts its interval into sections in each round
 _FAR = np.concatenate([[0], 10.0 ** np.arange(-3, 14, 2), -(10.0 ** np.arange(-3, 14, 2))])
 _YEARS = np.array([-60, -10, -1, 1, 10, 60]) * 365 * 86_400
 
@@ -129,7 +129,10 @@ class _Search:
     def run(self) -> list[Turn]:
         points = [self._first_points(name) for _, name, _ in self.searches]
         turns: list[Turn] = []
-        while self.searches:
+        # An interval that holds only gaps does not shrink, so the rounds are counted.
+        for _ in range(_MOST_ROUNDS):
+            if not self.searches:
+                break
             going = []
             for search, own, orders in zip(self.searches, points, self._orders(points)):
                 own, orders = own[orders == orders], orders[orders == orders]

@@ -85,7 +85,7 @@ class Prober:
         base = self.some_rows(len(rows))
         for j, (_, field) in self.columns.items():
             if field.kind == "float":
-                cells = pd.to_numeric(base.iloc[rows, j]).to_numpy(FLOAT64, na_value=np.nan)
+                cells = base.iloc[rows, j].astype(object).fillna(np.nan).to_numpy(FLOAT64)
                 cells = cells * self.random.uniform(1 - _NUDGE, 1 + _NUDGE, len(rows))
                 if len(held := self.cells(j, cells)) == (cells == cells).sum():
                     edits[j] = rows[cells == cells], held
@@ -137,6 +137,7 @@ class Prober:
 
     def holds_gaps(self, j: int) -> bool:
         dtype = self.table.dtypes.iloc[j]
+        dtype = dtype.subtype if isinstance(dtype, pd.SparseDtype) else dtype
         unicode_array = getattr(self.sample, "dtype", FLOAT64).kind == "U"
         plain = isinstance(dtype, np.dtype) and dtype.kind in "iub"
         return not plain and not unicode_array and self.columns[j][1].tensor != "bool"
@@ -248,7 +249,10 @@ def _with_cells(column: pd.Series, rows: np.ndarray, cells: list[Any], gap: Any)
     objects = column.to_numpy(object, copy=True)
     for row, cell in zip(rows, cells):
         objects[row] = (gap if column.dtype == object else None) if cell is None else cell
-    return pd.Series(objects, dtype=object).astype(column.dtype)
+    try:
+        return pd.Series(objects, dtype=object).astype(column.dtype)
+    except (TypeError, NotImplementedError):  # such as Arrow's null type, which holds no value
+        return column
 
 
 def without_unused_labels(rows: Any, sample: Any) -> Any:

@@ -89,6 +89,22 @@ def test_each_way_of_formatting(label):
     assert_same(lambda df: df.rooms.apply(label), FLATS)
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pd.arrays.ArrowExtensionArray(pa.array(["a", "b"]).dictionary_encode()),
+        pd.arrays.ArrowExtensionArray(pa.array([None, None])),
+        pd.arrays.SparseArray([0, 2]),
+        pd.date_range("2020", periods=2, tz="dateutil/Europe/Berlin"),
+    ],
+    ids=["dictionary", "null", "sparse", "dateutil"],
+)
+def test_an_unusual_dtype_converts(cells):
+    rows = pd.DataFrame({"odd": cells, "plain": [1.5, 2]})
+    for function in (lambda df: df.plain * 2, lambda df: df.odd.isna() * 3):
+        assert tabonnx.verify(tabonnx.convert(function, rows), function, rows).ok
+
+
 def test_probes_keep_the_width_of_integer_labels():
     X = pd.DataFrame({"month": pd.Categorical(np.arange(60, dtype=np.int32) % 12)})
     original = XGBRegressor(n_estimators=3, enable_categorical=True, n_jobs=1)

@@ -133,6 +133,8 @@ def outcome(seed):
     except tabonnx.ConversionError as error:
         return f"refused: {error}", 0
     answered = test[~rejected_rows(model, test)]
+    if answered.empty:
+        return "useless: it rejects every row", len(test)
     wrong = np.abs(model.predict(answered) - original.predict(answered)) > 1e-5
     return f"wrong: {wrong.sum()} rows" if wrong.any() else "same", len(test) - len(answered)
 

@@ -107,9 +107,11 @@ class Enclosures:
             return approximation(*(operand.astype(FLOAT64) for operand in corner))
 
         def slack(result: Value) -> Value:
-            limits = np.finfo(x.dtype)
-            least = _WAVE_ERROR if oracle.bend is wave else float(limits.tiny)  # for underflow
-            return oracle.error(result) * (float(limits.eps) + _RUNTIME_EPSILON) + least
+            underflow = float(np.finfo(x.dtype).tiny)
+            epsilon = oracle.epsilon(x.dtype, len(operands)) + _RUNTIME_EPSILON
+            return oracle.error(result) * epsilon + (
+                _WAVE_ERROR if oracle.bend is wave else underflow
+            )
 
         return around_function(oracle, operands, function, slack)
 

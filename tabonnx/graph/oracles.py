@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from tabonnx.graph.elementwise import OPERATORS, apply, where
 from tabonnx.graph.values import ROUNDED_FREELY, Original, Value, ancestry
+from tabonnx.schema import FLOAT32, FLOAT64
 
-Arrays = Mapping[bytes, np.ndarray]
+_TRIALS, _MARGIN = 2**19, 2.0
 WHOLE_LINE = (-math.inf, math.inf)
 
 
@@ -34,6 +36,13 @@ class Oracle:
     bend: Callable[[Value, Value], Value] | None = None
     domain: tuple[float, float] = WHOLE_LINE  # of its first operand
     image: tuple[float, float] = WHOLE_LINE
+
+    def epsilon(self, dtype: np.dtype, arity: int) -> float:
+        """The unit of `error`. Most float32 functions do far better than they promise."""
+        epsilon = float(np.finfo(dtype).eps)
+        if dtype != FLOAT32 or self.error is not _four_digits:
+            return epsilon
+        return min(epsilon, _MARGIN * _worst_float32_error(self.function, arity) / 4)
 
     def __call__(self, *operands: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -61,6 +70,18 @@ class Product(Original):
 def error_of_power(result: Value) -> Value:
     """The error of `(x ** power - 1) / power`, in which that of a logarithm is magnified."""
     return abs(result) * (apply("Log", abs(result) + 1.0) + 2.0) * 8.0
+
+
+@cache
+def _worst_float32_error(function: Callable[..., np.ndarray], arity: int) -> float:
+    """Relative to the same function in float64, on operands of all usual sizes."""
+    rng = np.random.default_rng(0)
+    shape = arity, _TRIALS
+    operands = (rng.normal(size=shape) * 10 ** rng.uniform(-2, 2.5, shape)).astype(FLOAT32)
+    with np.errstate(all="ignore"):
+        true = function(*operands.astype(FLOAT64))
+        errors = np.abs(function(*operands) / true - 1)
+    return float(errors[(np.abs(true) > 1e-30) & (np.abs(true) < 1e30)].max(initial=2.0**-24))
 
 
 def wave(low: Value, high: Value) -> Value:

@@ -142,7 +142,7 @@ def _of_call(x: Value, oracle: Oracle, operands: Sequence[Bounds]) -> Bounds:
         return standing_for(marker, Call(oracle.name, corner, oracle=oracle))
 
     def slack(result: Value) -> Value:
-        return oracle.error(result) * (2.0 * float(np.finfo(x.dtype).eps))
+        return oracle.error(result) * (2.0 * oracle.epsilon(x.dtype, len(operands)))
 
     bounds = around_function(oracle, operands, lambda *own: call(*own).astype(FLOAT64), slack)
     if oracle.bend or len(operands) > 1:

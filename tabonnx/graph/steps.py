@@ -316,6 +316,8 @@ def _chance_of_doubt(step: Step, lows: np.ndarray, highs: np.ndarray) -> float:
     """For a new row: how often the sample's bounds hold an edge once they are moved a little."""
     if not len(lows):
         return 0.0
+    # Bounds that hold several thresholds, or all of them, are no accident of these rows.
+    crowded = np.mean(step.side(highs) - step.side(lows) > 2) if isinstance(step, Edges) else 0.0
     rng = np.random.default_rng(0)
     rows = rng.integers(len(lows), size=_TRIALS)
     with np.errstate(all="ignore"):
@@ -323,7 +325,7 @@ def _chance_of_doubt(step: Step, lows: np.ndarray, highs: np.ndarray) -> float:
         # Where there are few floats between the outer edges, far moves would miss them all.
         reach = np.clip(step.spread / 4, *np.multiply.outer(_TRIAL_MOVES, widths))
         moved = lows + reach * rng.uniform(-1, 1, _TRIALS)
-        return float(np.mean(np.abs(step.side(moved + widths) - step.side(moved)) > 0))
+        return float(crowded + np.mean(np.abs(step.side(moved + widths) - step.side(moved)) > 0))
 
 
 def _on_same_edge(in_doubt: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:

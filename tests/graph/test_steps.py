@@ -177,6 +177,14 @@ def test_many_rows_in_doubt_are_refused():
         tabonnx.convert(before_trees(log_ratio, X), X[2000:2020])
 
 
+def test_a_feature_that_is_all_rounding_is_refused_on_one_row():
+    def noise(df):
+        return (np.exp(np.log(df["a"] * df["b"])) / df["a"] / df["b"]).to_frame("one")
+
+    with pytest.raises(tabonnx.ConversionError, match="last digits"):
+        tabonnx.convert(before_trees(noise, AMOUNTS), AMOUNTS[:1])
+
+
 def test_the_law_of_cosines_is_refused_and_the_haversine_is_not():
     def cosines(df):
         a, b = np.radians(df["a"]), np.radians(df["b"])
@@ -269,6 +277,8 @@ def test_float32_matrices_before_a_forest(step):
 
 def test_pieces_follow_a_function_that_is_not_monotone_in_its_last_digit():
     def jittery(x):
+        if x.dtype == np.float64:
+            return np.log(x)
         bits = np.log(x.astype(np.float64)).astype(np.float32).view(np.int32)
         return np.where(x > 2, (bits + x.view(np.int32) % 5 - 2).view(np.float32), np.log(x))
 
@@ -310,13 +320,13 @@ def test_pieces_follow_a_function_that_is_not_monotone_in_its_last_digit():
 )
 def test_float32_oracles_keep_within_their_error(name):
     oracle = oracle_of(name, getattr(graph, name.rpartition(".")[2]))
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(1)
     x = (rng.lognormal(0, 2, 200_000) * rng.choice([-1, 1], 200_000)).astype(np.float32)
     true = oracle(x.astype(np.float64))
     kept = (np.abs(true) > 1e-30) & (np.abs(true) < 1e30)
     result = placeholder("result", np.float64, (None,))
     (allowed,) = Formula([oracle.error(result)], [result])(true[kept])
-    assert (np.abs(oracle(x)[kept] - true[kept]) <= allowed * np.finfo(np.float32).eps).all()
+    assert (np.abs(oracle(x)[kept] - true[kept]) <= allowed * oracle.epsilon(x.dtype, 1)).all()
 
 
 def test_tables_of_results_are_written_for_the_older_ml_opset():

@@ -182,4 +182,4 @@ def test_clean_columns_are_only_cast(tmp_path, monkeypatch):
     monkeypatch.setattr(numbers.NumberColumn, "_parse", None)
     monkeypatch.setattr(times.TimeColumn, "observe", None)
     want = np.linspace(0, 9, 600).round(3).tolist()
-    assert read(tmp_path, a=want, n=range(600), day=["2021-03-25"] * 600) == want
+    assert read(tmp_path, a=want, n=range(600), on=[True] * 600, day=["2021-03-25"] * 600) == want

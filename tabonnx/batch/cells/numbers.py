@@ -21,6 +21,7 @@ _FIRST_CELLS = 500
 # A tenth of numbers that are rounded to three decimals end in a zero, which writers drop.
 _MOST_DOUBTS_TO_A_VOTE = 50
 _DOUBTS_THAT_ARE_NO_ACCIDENT = 30
+_USUAL_FLAGS = ["False", "True", "false", "true", "FALSE", "TRUE", "0", "1"]
 _FLAGS = ["false", "true", "f", "t", "no", "yes", "n", "y"]
 
 
@@ -92,7 +93,11 @@ class NumberColumn(ColumnReader):
         return self._error(f"{reason} to say so.", text, cells)
 
     def _cast(self, text: pa.Array) -> pa.Array | None:
-        if self.field.kind == "bool" or (self.way != "." and _has_marks(text)):
+        if self.field.kind == "bool":
+            places = pc.index_in(text, pa.array(_USUAL_FLAGS))
+            flags = pc.bit_wise_and(places, 1).cast(pa.float64())
+            return flags if places.null_count == text.null_count else None
+        if self.way != "." and _has_marks(text):
             return None
         return self._exact(text)
 

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -65,6 +66,12 @@ def test_a_column_that_is_only_dropped_if_present_is_welcome():
 
     pipeline = make_pipeline(FunctionTransformer(without_target), Ridge()).fit(X, [1, 2, 4])
     assert_same(pipeline, X, X.assign(sold=1))
+
+
+def test_a_step_that_is_given_only_some_columns_misses_none():
+    fees = FunctionTransformer(lambda df: df.filter(like="fee").assign(n=df.get("discount", 0)))
+    steps = make_column_transformer((fees, ["price", "fee_1"])).fit(X)
+    assert_same(steps, X, X.assign(fee_2=1, discount=2))
 
 
 def by_label(df):

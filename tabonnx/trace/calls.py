@@ -76,7 +76,6 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         rows = watched(zip(*args[1:]), args[0])
         return (call(args[0], *items) for items in rows)
     if any(function is own for own in COUNTING):
-        require_unread(*args)
         if (counted := counting(function, args, kwargs)) is not NotImplemented:
             return counted
     if function is reduce:
@@ -235,6 +234,8 @@ def _remainder(left: Any, right: Any) -> Any:
     if type(left) is not str or not holds_stand_in(right):
         return left % right
     parts, values = _PLACEHOLDER.split(left), list(right) if type(right) is tuple else [right]
+    if not any(map(_is_cell, values)):  # a message, as in `_format`
+        return repr(right)
     if len(values) != len(parts) // 2 or "%" in "".join(parts[::2]):
         return left % right
     for i, value in zip(range(1, len(parts), 2), values):

@@ -8,55 +8,64 @@ from __future__ import annotations
 import datetime
 import os
 import random
+import re
 import time
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from tabonnx.frame.column import reads_clock
-from tabonnx.trace.refusals import refuse
 from tabonnx.trace.standins import outward
 from tabonnx.trace.state import Carried, open_spans
-from tabonnx.trace.values import Deferred
+from tabonnx.trace.table import operation
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 _SHARED_GENERATOR = np.random.rand.__self__  # type: ignore[attr-defined]
+_CLOCK, _FIX_IT = "it reads the clock.", "Pass it in as a column, or fix it."
 _MOST_TEXTS = 100
 _TAKE_A_TIME = ("localtime", "gmtime", "ctime", "asctime", "mktime", "strptime", "sleep")
 
 
-class Unrepeatable(Deferred):
-    """It may be logged, and is refused once it is used."""
+class _TimeOfDay(Carried):
+    """A time that was given without a date, and has taken today's."""
 
-    def refuse(self) -> NoReturn:
-        refuse(self.what, "Pass it in as a column, or fix it.", at=self.at)
+    def __init__(self, real: Any) -> None:
+        super().__init__(_CLOCK)
+        self.real, self.remedy = real, _FIX_IT
 
-    def _alike(self) -> Unrepeatable:
-        return Unrepeatable(self.what)
+
+@operation("deferred.__getattr__", deferred=True)
+def part_of_day(time: Any, name: str) -> Any:
+    is_fixed = isinstance(time, _TimeOfDay) and name in ("time", "hour", "minute", "second")
+    return getattr(time.real, name) if is_fixed else NotImplemented
+
+
+def _unrepeatable(reason: str) -> Any:
+    unknown = Carried(reason)
+    unknown.remedy = _FIX_IT
+    return outward(unknown)
 
 
 def call_plainly(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """A library's function on real arguments, or a stand-in for a result that would not repeat."""
     if _is_clock(function, args):
-        return outward(Unrepeatable("it reads the clock."))
+        return _unrepeatable(_CLOCK)
     spans, owner = open_spans(), getattr(function, "__self__", None)
     seeded = spans[-1].seeded if spans else {}
     given = [arg for arg in (*args, *kwargs.values()) if arg is not None]
     if getattr(function, "__name__", "") == "seed":
         owner = _SHARED_GENERATOR if function is np.random.seed else owner
         seeded.update({id(owner): owner} if given else {})
-    elif _draws(function, owner, seeded):
-        return outward(Unrepeatable("it draws a random number."))
+    elif _draws(function, owner, seeded) and type(kwargs.get("random_state")) is not int:
+        return _unrepeatable("it draws a random number.")
     if (args and function is next) or getattr(function, "__name__", "") == "__next__":
         if spans and id(args[0] if args else owner) in spans[-1].met:
             return outward(Carried("an iterator moves on with the other rows, or with each call."))
     result = function(*args, **kwargs)
     if isinstance(result, _GENERATORS) and given and not isinstance(given[0], _GENERATORS):
         seeded[id(result)] = result
-    if _is_the_present(result, _texts_in(given)):
-        return outward(Unrepeatable("it reads the clock."))
-    return result
+    return _unless_the_present(result, _texts_in(given))
 
 
 def _is_clock(function: Any, args: tuple[Any, ...]) -> bool:
@@ -83,11 +92,12 @@ def _texts_in(given: Any) -> list[str]:
     return [given] if type(given) is str else []
 
 
-def _is_the_present(result: Any, texts: list[str]) -> bool:
+def _unless_the_present(result: Any, texts: list[str]) -> Any:
     """Text that is read as a time takes today's date if it says "now", or has no date at all."""
     is_time = isinstance(result, datetime.date | pd.Period | pd.PeriodIndex)
     if not texts or not (is_time or getattr(getattr(result, "dtype", None), "kind", "") == "M"):
-        return False
-    today = datetime.date.today()
-    has_no_date = ":" in texts[0] and not any(f"{today:%y}" in text for text in texts)
-    return any(map(reads_clock, texts)) or (has_no_date and str(today) in str(result))
+        return result
+    if any(map(reads_clock, texts)):
+        return _unrepeatable(_CLOCK)
+    has_no_date = re.match(r"\s*\d\d?:\d\d", texts[0]) and str(datetime.date.today()) in str(result)
+    return outward(_TimeOfDay(result)) if has_no_date else result

@@ -77,8 +77,12 @@ def _row_in(item: Any, is_a_list: bool) -> Any:
 
 def require_unread(*given: Any) -> None:
     """A list that a loop over the rows is filling holds the rows before this one."""
-    if any(id(value) in span.growing for span in open_spans() for value in given):
+    if _is_growing(given):
         refuse_batch("what the loop has collected so far")
+
+
+def _is_growing(given: Sequence[Any]) -> bool:
+    return any(id(value) in span.growing for span in open_spans() for value in given)
 
 
 def _position() -> Any:
@@ -111,6 +115,9 @@ for _name in (*ARITHMETIC, *COMPARISONS, *(f"r{name}" for name in ARITHMETIC)):
 
 def counting(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """A call of one of `COUNTING`, where it counts the rows. Otherwise NotImplemented."""
+    if function is len and _is_growing(args):
+        return _position()
+    require_unread(*args)
     if function is len:
         return _RowCount(PASSES) if len(args) == 1 and is_collected(args[0]) else NotImplemented
     if function is range:

@@ -34,7 +34,7 @@ Path = tuple[Any, ...]
 
 
 class Carried(Deferred):
-    """A test of it may go either way, so it converts if both ways give the same result."""
+    """A value that no row determines. A test of it converts if both ways give the same result."""
 
     def refuse(self) -> NoReturn:
         refuse(self.what, self.remedy, at=self.at or None)

@@ -86,11 +86,15 @@ class _AbsentColumns:
         others = [name for name in names if name not in self.present][:_MOST_NAMES]
         for name in self._read_among(others):
             found.append(self._pattern(name) if names[name] == name else names[name])
-        return list(dict.fromkeys([*self.evidence.patterns, *found]))
+        for pattern in self.evidence.patterns:
+            name = self._name_for(pattern, is_pattern=True)
+            if name == pattern or set(self._outcomes([name])) != {"same"}:
+                found.append(pattern)
+        return list(dict.fromkeys(found))
 
-    def _name_for(self, text: str) -> str:
+    def _name_for(self, text: str, is_pattern: bool = False) -> str:
         """The text, or a new name that it finds if it is a pattern that finds a column."""
-        if re.search(r"[\\^$\[|]", text):
+        if is_pattern or re.search(r"[\\^$\[|]", text):
             try:
                 match = next(filter(None, (re.search(text, name) for name in self.present)), None)
             except re.error:

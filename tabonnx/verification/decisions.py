@@ -23,7 +23,8 @@ from tabonnx.runtime.text import as_text
 from tabonnx.schema import BOOL, FLOAT64, INT64, MISSING, TEXT, Field
 from tabonnx.verification.landmarks import COMPARISONS
 
-MOST_DECISIONS = 300
+_OUTPUT = "what the code decides"  # no column has this name
+_MOST_DECISIONS = 300
 _MOST_SEARCHES, _MOST_COLUMNS_TRIED = 120, 3
 _MOST_CELLS = 2_000_000
 _SECTIONS, _MOST_ROUNDS = 16, 20  # a search cuts its interval into sections in each round
@@ -38,9 +39,9 @@ class Decisions:
     def __init__(self, tests: Sequence[Value], source: Source) -> None:
         self.count = len(tests)
         self._source = source
-        self._tests = list(tests[:MOST_DECISIONS])
+        self._tests = list(tests[:_MOST_DECISIONS])
         self._seen = np.zeros((2, len(self._tests)), bool)
-        self._model = _model_of({"outcomes": self._tests}, source) if tests else None
+        self._model = _model_of(self._tests, source) if tests else None
 
     @property
     def seen_both_ways(self) -> int:
@@ -50,7 +51,7 @@ class Decisions:
         """`[N, decisions]`. They count as seen."""
         if self._model:
             with suppress(TabonnxError):  # a row that the model rejects can make a node fail
-                found = self._model.run(data)["outcomes"]
+                found = self._model.run(data)[_OUTPUT]
                 self._seen |= [found.any(axis=0), ~found.all(axis=0)]
                 return found
         return np.zeros((data.shape[0], 0), bool)
@@ -75,9 +76,9 @@ class Decisions:
                     yield int(row), name, np.array([labels[other].iloc[row]], TEXT)
 
 
-def _model_of(matrices: dict[str, Sequence[Value]], source: Source) -> Model:
-    frames = {name: Frame([Column.of(v) for v in values]) for name, values in matrices.items()}
-    return Model(export(frames, source), threads=1, engine="onnxruntime")
+def _model_of(values: Sequence[Value], source: Source) -> Model:
+    frame = Frame([Column.of(value) for value in values])
+    return Model(export({_OUTPUT: frame}, source), threads=1, engine="onnxruntime")
 
 
 def _comparisons(test: Value) -> Iterator[Value]:
@@ -104,7 +105,7 @@ class _Search:
     def __init__(self, comparisons: list[Value], source: Source, data: Any) -> None:
         sides = [(value.operand(0), value.operand(1)) for value in comparisons]
         orders = [(a > b).astype(FLOAT64) - (a < b) + _nan_where_missing(a, b) for a, b in sides]
-        self.model = _model_of({"orders": orders}, source)
+        self.model = _model_of(orders, source)
         self.inputs = self.model.metadata.inputs
         self.fields = {name: field for field in self.inputs for name in field.column_names}
         table = table_for(self.model.metadata, data)
@@ -172,7 +173,7 @@ class _Search:
         spans = [slice(end - len(own), end) for end, own in zip(ends, points)]
         for (_, name, _), own, span in zip(self.searches, points, spans):
             self._column(tensors, name)[span] = _cells(own, self.fields[name])
-        orders = self.model.run(as_data(self.model.metadata, tensors))["orders"]
+        orders = self.model.run(as_data(self.model.metadata, tensors))[_OUTPUT]
         return [orders[span, j] for (j, *_), span in zip(self.searches, spans)]
 
 

@@ -21,7 +21,7 @@ from tabonnx.verification.probes import Edits, Prober, as_frame
 
 _REASON = "a gap or a fraction would turn all the batch's integers into floats, and change answers"
 _MOST_TRIALS = 40
-_ROWS_FOR_A_CELL = 8
+_FEWEST_ODD_ROWS = 8
 
 
 def retyping_checks(parity: Parity, prober: Prober, walk: Walk, rows: Any) -> list[Check]:
@@ -44,7 +44,10 @@ class _Trials:
 
     def sensitive_columns(self) -> Iterator[int]:
         for cell in (np.nan, 2.5):
-            yield from self._among(self.prober.plain_integers(fractions=cell == cell), cell)
+            if columns := self.prober.plain_integers(fractions=cell == cell):
+                rows = self._odd_rows(columns, cell, np.zeros(len(columns), int), 0)
+                accepted = self.parity.rejected(rows) < 0
+                yield from self._among(np.array(columns)[accepted].tolist(), cell)
 
     def _among(self, columns: list[int], cell: float) -> Iterator[int]:
         if not columns:
@@ -58,20 +61,17 @@ class _Trials:
             yield from self._among(columns[1::2], cell)
 
     def _outcome(self, columns: list[int], cell: float) -> str:
-        """The odd cells go into rows of their own, after the others."""
-        count, table = len(self.table), self.table
-        extra = np.arange(max(_ROWS_FOR_A_CELL, min(len(columns), count)))
-        table = table.iloc[np.append(np.arange(count), extra * 7 % count)].copy()
-        edits = Edits()
+        count = len(self.table)
+        copied = np.arange(max(_FEWEST_ODD_ROWS, len(columns))) * 7 % count
+        rows = self._odd_rows(columns, cell, copied, count)
+        rows = self.parity.prepare(rows[self.parity.rejected(rows) < 0])
+        return outcome_of(self.parity, self.parity.answers(rows), rows)
+
+    def _odd_rows(self, columns: list[int], cell: float, copied: np.ndarray, kept: int) -> Any:
+        """Some rows as they are, then copies in which the columns take turns to hold the cell."""
+        table, edits = self.table.iloc[np.append(np.arange(kept), copied)].copy(), Edits()
         for i, j in enumerate(columns):
             table.isetitem(j, table.iloc[:, j].astype(FLOAT64))
-            own = count + extra[i % len(extra) :: len(columns)]
+            own = np.arange(kept + i, len(table), len(columns))
             edits[j] = own, [cell] * len(own)
-        rows = self.parity.prepare(self.prober.edited(table, edits))
-        rejected = self.parity.rejected(rows) >= 0
-        if rejected[count:].all():
-            return "same"
-        if rejected.any() and len(columns) > 1:
-            return "unusable"
-        rows = self.parity.prepare(rows[~rejected])
-        return outcome_of(self.parity, self.parity.answers(rows), rows)
+        return self.prober.edited(table, edits)

@@ -208,6 +208,17 @@ def list_filled_by_position(df):
     return np.array(doubled)
 
 
+def timed(df):
+    start, levels = time.perf_counter(), []
+    for level in df.level:
+        levels.append(level * pd.Timestamp("10:30").hour)
+        if len(levels) % 1000 == 0:
+            logging.info("another thousand")
+    if (seconds := time.perf_counter() - start) > 1:
+        logging.info("it took %.2f s" % seconds)  # noqa: UP031
+    return column(df, levels)
+
+
 def seeded_for_each_call(df):
     return df[["level"]].to_numpy() @ np.random.default_rng(3).normal(size=(1, 2))
 
@@ -225,7 +236,7 @@ class Counting:
 @pytest.mark.parametrize(
     "function",
     [
-        *(records_changed_in_place, list_filled_by_position),
+        *(records_changed_in_place, list_filled_by_position, timed),
         *(logged_counter, scratch_variable, seeded_for_each_call, Counting()),
         lambda df: np.vectorize(lambda x: 0 if x == 999 else x / 7, otypes=[float])(df.level),
     ],

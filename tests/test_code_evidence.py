@@ -114,6 +114,17 @@ def test_two_columns_of_text_are_set_from_one_another():
     assert report.decisions_seen_both_ways == report.decisions == 1
 
 
+def test_texts_and_dates_are_made_for_the_tests_on_them():
+    def odd(df):
+        code, day = df.code.str, df.day.dt
+        is_odd = code.contains(r"^(?:ab|[x-z]{2})-\d+$") | (code.len() > 30)
+        return is_odd | day.month.isin([2, 3, 7, 8, 11]) | (day.dayofweek == 6)
+
+    rows = pd.DataFrame({"code": ["a", "b"], "day": pd.to_datetime(["2024-01-01"] * 2)})
+    report = tabonnx.convert(odd, rows).report
+    assert report.decisions_seen_both_ways == report.decisions == 4
+
+
 def test_a_search_that_finds_only_gaps_ends():
     assert_same(lambda df: df.level.map({0: 1.5, 1: -2, 2.5: 4}) > 0, X)
 

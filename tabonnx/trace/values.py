@@ -59,12 +59,13 @@ class Data(Traced):
     of the rows. Arrays that are views of one another share it, as they share memory.
     """
 
+    base: Data | None = None  # of a column or an array that is taken from it whole
+    lineage: int | None = None  # equal where it was made alike on another path
+
     def __init__(
         self, cells: np.ndarray, example: Any, axis: int = 0, kept: Filter | None = None
     ) -> None:
         self.cells, self.example, self.axis, self.kept = cells, example, axis, kept
-        self.base: Data | None = None  # of a column or an array that is taken from it whole
-        self.lineage: int | None = None  # equal where it was made alike on another path
         _alive.get(WeakSet()).add(self)
 
     @property

@@ -12,7 +12,7 @@ import pandas as pd
 from tabonnx.frame.source import rows_of
 from tabonnx.registry.walk import Walk
 from tabonnx.schema import INT64
-from tabonnx.verification.constants import constants_in
+from tabonnx.verification.constants import constants_in, matching_texts
 from tabonnx.verification.decisions import Decisions
 from tabonnx.verification.probes import (
     Edits,
@@ -24,7 +24,8 @@ from tabonnx.verification.probes import (
     with_neighbours,
 )
 
-_MIXED_ROWS = 400
+_MIXED_ROWS, _RANDOM_TIMES = 400, 60
+_SECONDS = {"datetime": (1_500_000_000, 1_900_000_000), "timedelta": (-(10**6), 10**7)}
 _KEPT_OF_A_BATCH, _MOST_LEADERS, _FOLLOWERS = 40, 8, 6
 
 
@@ -55,6 +56,11 @@ class CodeProber:
     def met(self) -> Any:
         """Some rows of each batch, among them one for each way through the code; or None."""
         return self.prober.edited(stacked(self._kept), {}) if any(map(len, self._kept)) else None
+
+    @cached_property
+    def _texts(self) -> list[str]:
+        own = self.constants.texts
+        return own + [text for pattern in own for text in matching_texts(pattern)]
 
     def _from_code(self) -> Iterator[Probe]:
         prober = self.prober
@@ -87,7 +93,13 @@ class CodeProber:
             usual = str(next(iter(prober.table.iloc[:, j].dropna()), ""))
             words = [f"{number:g}" for number in constants.numbers[:20]]
             near = [form for t in constants.texts for form in (f"{t} {usual}", f"{usual}{t}")]
-            return [*constants.texts], [*near, *map(str.upper, constants.texts), *words]
+            near += [
+                "x" * int(n + more)
+                for n in constants.numbers[:20]
+                if 0 < n < 500
+                for more in (0, 1)
+            ]
+            return [*self._texts], [*near, *map(str.upper, constants.texts), *words]
         points = np.array(constants.numbers)
         if field.unit:
             kind = pd.Timestamp if field.kind == "datetime" else pd.Timedelta
@@ -95,6 +107,9 @@ class CodeProber:
             times = [t.tz_localize(field.zone, True, "NaT") if _is_naive(t) else t for t in times]
             times = [time.as_unit(field.unit).asm8 for time in times if time is not pd.NaT]
             points = np.array([time.view(INT64) for time in times], INT64)
+            # Code asks for months, weekdays and hours, which no constant names as a time.
+            seconds = self.random.integers(*_SECONDS[field.kind], _RANDOM_TIMES).astype("m8[s]")
+            points = np.append(points, seconds.astype(f"m8[{field.unit}]").view(INT64))
             return prober.cells(j, points), prober.cells(
                 j, np.concatenate([points - 1, points + 1])
             )

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import datetime
+import re
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
 from itertools import islice
-from re import Pattern
+from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from tabonnx.registry import quietly
 from tabonnx.registry.user_code import is_users_function, nested_code, parts_of
 
 _MOST_OF_A_KIND, _MOST_OF_A_CONTAINER, _MOST_OBJECTS = 150, 60, 5_000
 _LONGEST_TEXT, _LARGEST = 80, 1e18
+_OF_A_CATEGORY = {"CATEGORY_DIGIT": "7", "CATEGORY_WORD": "w", "CATEGORY_SPACE": " "}
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ def _as_time(kind: Any, value: Any) -> Any:
 def _inside(value: Any) -> list[Any]:
     if isinstance(value, Enum):
         return [value.value]
-    if isinstance(value, Pattern):
+    if isinstance(value, re.Pattern):
         return [value.pattern]
     if isinstance(value, pd.Series | pd.DataFrame):
         return [value.index, value.head(_MOST_OF_A_CONTAINER).to_numpy()]
@@ -86,3 +89,37 @@ def _inside(value: Any) -> list[Any]:
     elif isinstance(value, dict):
         own = list(islice(value, _MOST_OF_A_CONTAINER))
     return own + [part for _, _, part in islice(parts_of(value), _MOST_OF_A_CONTAINER)]
+
+
+def matching_texts(pattern: str) -> list[str]:
+    """A few texts that a regular expression is likely to find; none for a text that is not one."""
+    try:
+        with quietly():
+            parts = _parser.parse(pattern)
+    except (re.error, OverflowError):
+        return []
+    return sorted({_spelt(parts, choice) for choice in (0, -1)} - {pattern, ""})
+
+
+def _spelt(parts: Any, choice: int) -> str:
+    """With the first or the last of each set of alternatives, and few repeats."""
+    text = ""
+    for operator, operand in parts:
+        name = str(operator)
+        if name == "LITERAL":
+            text += chr(operand)
+        elif name == "RANGE":
+            text += chr(operand[choice])
+        elif name == "CATEGORY":
+            text += _OF_A_CATEGORY.get(str(operand), "-")
+        elif name == "IN":
+            text += "~" if str(operand[0][0]) == "NEGATE" else _spelt([operand[choice]], choice)
+        elif name == "BRANCH":
+            text += _spelt(operand[1][choice], choice)
+        elif name == "SUBPATTERN":
+            text += _spelt(operand[-1], choice)
+        elif name.endswith("REPEAT"):
+            text += _spelt(operand[2], choice) * min(operand[0] - choice, operand[1], _LONGEST_TEXT)
+        elif name in ("ANY", "NOT_LITERAL"):
+            text += "~"
+    return text[:_LONGEST_TEXT]

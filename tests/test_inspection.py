@@ -41,7 +41,7 @@ def test_a_converted_model():
     assert [port.name for port in found.inputs] == list(model().schema)
     assert (found.outputs[1].dtype, found.outputs[1].shape) == ("float64", ["N", 2])
     assert (found.opsets["ai.onnx"], found.ir_version, found.valid) == (21, 10, True)
-    assert json.loads(found.metadata["tabonnx"])["format"] == 1
+    assert json.loads(found.metadata["tabonnx"])["format"] == 2
 
 
 def test_containers_functions_subgraphs_and_inferred_shapes():

@@ -288,7 +288,7 @@ def columns_in(content: Any) -> list[Column]:
     """Those of the tables and cells in `content`."""
     found: list[Column] = []
     for traced in nested(Traced, content):
-        if isinstance(traced, Data):
+        if isinstance(traced, Data) and "cells" in vars(traced):  # some make theirs only on demand
             found += traced.columns
         elif isinstance(traced, Cell):
             found.append(traced.column)

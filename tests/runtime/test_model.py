@@ -68,7 +68,7 @@ def test_the_file_contract():
     assert [port.name for port in proto.graph.input] == list(X)
     assert list(MODEL.run(X)) == ["predict", "predict_proba"]
     (entry,) = proto.metadata_props
-    assert json.loads(entry.value)["format"] == 1
+    assert json.loads(entry.value)["format"] == 2
 
 
 def test_only_converted_methods_exist():

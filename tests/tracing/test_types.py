@@ -105,6 +105,11 @@ def test_an_unusual_dtype_converts(cells):
         assert tabonnx.verify(tabonnx.convert(function, rows), function, rows).ok
 
 
+def test_one_column_of_a_split_takes_rows_with_more_parts_than_the_sample():
+    sample, later = pd.DataFrame({"code": ["a-b"]}), pd.DataFrame({"code": ["c-d-e"]})
+    assert_same(lambda df: df.code.str.split("-", expand=True)[1], sample, later)
+
+
 def test_probes_keep_the_width_of_integer_labels():
     X = pd.DataFrame({"month": pd.Categorical(np.arange(60, dtype=np.int32) % 12)})
     original = XGBRegressor(n_estimators=3, enable_categorical=True, n_jobs=1)

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -42,6 +43,7 @@ def in_lower_case(df):
         (lambda df: df.filter(like="fee").sum(axis=1), "late_fee"),
         (lambda df: df[[c for c in df if c.startswith("fee_")]].sum(axis=1), "fee_2"),
         (lambda df: df[[c for c in df if re.match(r"fee_\d+$", c)]].sum(axis=1), "fee_2"),
+        (lambda df: df.assign(net=df.discount) if "discount" in df else df, "discount"),
         (by_key_error, "discount"),
         (in_lower_case, "Discount"),
     ],
@@ -72,6 +74,13 @@ def test_a_step_that_is_given_only_some_columns_misses_none():
     fees = FunctionTransformer(lambda df: df.filter(like="fee").assign(n=df.get("discount", 0)))
     steps = make_column_transformer((fees, ["price", "fee_1"])).fit(X)
     assert_same(steps, X, X.assign(fee_2=1, discount=2))
+
+
+def test_a_pipeline_is_tried_without_a_word_from_its_booster(capfd):
+    net = FunctionTransformer(lambda df: df.assign(price=df.price - df.get("discount", 0)))
+    pipeline = make_pipeline(net, LGBMRegressor(n_estimators=2, verbose=-1)).fit(X, [1, 2, 4])
+    assert assert_same(pipeline, X).metadata.conditions.absent_columns == ["^discount$"]
+    assert "Fatal" not in capfd.readouterr().err
 
 
 def by_label(df):

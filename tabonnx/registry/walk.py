@@ -51,6 +51,10 @@ class Visit:
     refusal: ConversionError | None = None  # if set, the result is a stand-in
 
     @property
+    def has_users_code(self) -> bool:
+        return self.step.route in ("traced", "custom", "registered")
+
+    @property
     def frames(self) -> list[Frame]:
         return [self.given, *(self.result if isinstance(self.result, list) else [self.result])]
 

@@ -52,7 +52,7 @@ def check_conversion(models: Sequence[Model], original: Any, walk: Walk) -> Verd
         step = report.step or str(walk.visits[-1].step)
         raise VerificationError(reason, step=step, report=report)
     parity, met = trial.parity, trial.code.met
-    conditions = find_conditions(parity, met, walk.evidence, trial.code.constants)
+    conditions = find_conditions(parity, met, walk, trial.code.constants)
     checks = [] if met is None else retyping_checks(parity, trial.prober, walk, met)
     return Verdict(report, conditions, checks)
 

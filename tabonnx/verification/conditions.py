@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from tabonnx.metadata import Conditions
-from tabonnx.registry.findings import Evidence
+from tabonnx.registry.originals import call_original
+from tabonnx.registry.walk import Walk
 from tabonnx.verification.constants import Constants
 from tabonnx.verification.parity import Parity
 
@@ -18,18 +19,20 @@ _MOST_NAMES, _ROWS_FOR_A_NAME = 40, 60
 _NEVER_ASKED_FOR = "zqxj"
 
 Outcome = Literal["same", "different", "unusable"]
+Answer = Callable[[Any], dict[str, Any]]  # from rows to the results of each method
 
 
 def find_conditions(
-    parity: Parity, rows: Any, evidence: Evidence, constants: Constants
+    parity: Parity, rows: Any, walk: Walk, constants: Constants
 ) -> Conditions | None:
     """`rows` are ones on which the model and the original agree."""
+    evidence = walk.evidence
     index, absent = "unique" if evidence.needs_unique_index else None, []
     if isinstance(rows, pd.DataFrame | pd.Series):
         rows = parity.prepare(rows)
         index = _index_needed(parity, rows) or index
         if isinstance(rows, pd.DataFrame):
-            absent = _AbsentColumns(parity, rows, evidence, constants).patterns()
+            absent = _AbsentColumns(parity, rows, walk, constants).patterns()
     found = Conditions(absent, index, evidence.sees_stored_zeros)
     return None if found == Conditions() else found
 
@@ -42,33 +45,50 @@ def _index_needed(parity: Parity, rows: pd.DataFrame | pd.Series) -> str | None:
     return None
 
 
-def outcome_of(parity: Parity, answers: dict[str, Any], rows: Any) -> Outcome:
+def outcome_of(
+    parity: Parity, answers: dict[str, Any], rows: Any, original: Answer | None = None
+) -> Outcome:
     """How the original's answers for `rows` compare, leaving out columns that it only passes on."""
     try:
-        wanted = parity.wanted(rows)
+        wanted = (original or parity.wanted)(rows)
     except Exception:
         return "unusable"
     for method, got in answers.items():
-        want = wanted[method]
+        want, has_more = wanted[method], False
         if isinstance(got, pd.DataFrame) and isinstance(want, pd.DataFrame):
             if want.columns.is_unique and got.columns.isin(want.columns).all():
+                has_more = not want.columns.isin([*got.columns, *pd.DataFrame(rows)]).all()
                 want = want[got.columns]
         if getattr(want, "shape", None) != getattr(got, "shape", None):
             return "unusable"
-        if parity.differ_clearly(method, got, want):
+        if parity.differ_clearly(got, want):
             return "different"
+        if has_more:
+            return "unusable"
     return "same"
+
+
+def _as_far_as_code(parity: Parity, walk: Walk) -> Answer:
+    """A pipeline without its last step, unless that is the user's. LightGBM's prints its errors."""
+    pipeline, visits = parity.original, walk.visits
+    if visits[-1].step.kind == "Pipeline" and len(pipeline.steps) > 1:
+        last = pipeline.steps[-1][0]
+        with_code = {v.step.path.partition("/")[0] for v in visits if v.has_users_code}
+        if hasattr(pipeline[:-1], "transform") and with_code.isdisjoint(["", last]):
+            return lambda rows: {"transform": call_original(pipeline[:-1], "transform", rows)}
+    return parity.wanted
 
 
 class _AbsentColumns:
     """Offers the original columns under the names in its code, to see which of them it reads."""
 
     def __init__(
-        self, parity: Parity, rows: pd.DataFrame, evidence: Evidence, constants: Constants
+        self, parity: Parity, rows: pd.DataFrame, walk: Walk, constants: Constants
     ) -> None:
-        self.parity, self.evidence, self.texts = parity, evidence, constants.texts
+        self.parity, self.evidence, self.texts = parity, walk.evidence, constants.texts
         self.rows = rows[:_ROWS_FOR_A_NAME]
-        self.answers = parity.answers(self.rows)
+        self.original = _as_far_as_code(parity, walk)
+        self.answers = self.original(self.rows)
         self.present = [str(label) for label in rows.columns]
         numbers = [*constants.numbers[:_ROWS_FOR_A_NAME], 1, 0, -3.25, 77.5, np.nan]
         self.fillers = [
@@ -127,4 +147,4 @@ class _AbsentColumns:
 
     def _outcomes(self, names: Sequence[str]) -> list[Outcome]:
         tables = (self.rows.assign(**dict.fromkeys(names, cells)) for cells in self.fillers)
-        return [outcome_of(self.parity, self.answers, table) for table in tables]
+        return [outcome_of(self.parity, self.answers, table, self.original) for table in tables]

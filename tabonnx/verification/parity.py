@@ -61,9 +61,10 @@ class Parity:
     def wanted(self, rows: Any) -> dict[str, Any]:
         return {m: call_original(self.original, m, rows) for m in self.model.methods}
 
-    def differ_clearly(self, method: str, got: Any, want: Any) -> bool:
+    def differ_clearly(self, got: Any, want: Any) -> bool:
         """Without measuring what rounding there may be."""
-        tolerance = MOST_ROUNDING if self.may_round else self.tolerances[method]
+        tolerance = tolerance_for(self.model.metadata.single_precision)
+        tolerance = MOST_ROUNDING if self.may_round else tolerance
         return bool(compare(got, want, tolerance).differs.any())
 
     def rejected(self, data: Any) -> np.ndarray:

@@ -27,7 +27,7 @@ _FEWEST_ODD_ROWS = 8
 def retyping_checks(parity: Parity, prober: Prober, walk: Walk, rows: Any) -> list[Check]:
     """`rows` are ones on which the model and the original agree."""
     checks: list[Check] = []
-    own = (v.step for v in walk.visits if v.step.route in ("traced", "custom", "registered"))
+    own = (v.step for v in walk.visits if v.has_users_code)
     with collecting(checks, str(next(own, walk.visits[-1].step))):
         for j in sorted(set(_Trials(parity, prober, rows).sensitive_columns())):
             x = walk.source.frame.columns[j].as_float().value

@@ -180,8 +180,7 @@ class Span:
     def watch_function(self, function: FunctionType) -> None:
         """Its globals and closure are copied only once it is called, and watched from then on."""
         code = function.__code__
-        path = (code.co_filename, code.co_firstlineno)
-        self._watch([((*path, i), *part) for i, part in enumerate(parts_of(function))])
+        self._watch(_parts_at((code.co_filename, code.co_firstlineno), function))
 
     def _watch(self, parts: list[tuple[Path, Any, Any, Any]]) -> None:
         start = len(self._slots)
@@ -207,10 +206,9 @@ class Span:
             is_long = issubclass(kind, dict | COLLECTIONS) and len(value) > _MOST_ITEMS
             is_uncopied = kind is FunctionType and not is_traced(value.__code__)
             if is_new and not is_long and not is_uncopied:
-                inner = enumerate(parts_of(value)) if kind is FunctionType else _same(value)
                 # Code may hold a function by other ways, so spoiling this slot would not hide it.
                 slot = None if callable(value) else slot
-                pending.extend(((*path, i), *part, slot) for i, part in inner)
+                pending.extend((*part, slot) for part in _parts_at(path, value))
         for slot in self._slots[start:]:
             if slot.path in self._memory.carried[self._name]:
                 self._spoil(slot)
@@ -289,9 +287,10 @@ class Span:
         slot.set(slot.value)
 
 
-def _same(value: Any) -> Iterator[tuple[int, tuple[Any, Any, Any]]]:
-    """The keys of these parts tell them apart. Those of a function's cells do not."""
-    return ((0, part) for part in parts_of(value))
+def _parts_at(path: Path, value: Any) -> list[tuple[Path, Any, Any, Any]]:
+    """A function's cells all have one key, so its parts are numbered."""
+    is_function = type(value) is FunctionType
+    return [((*path, i * is_function), *part) for i, part in enumerate(parts_of(value))]
 
 
 def is_carried(value: Any) -> bool:

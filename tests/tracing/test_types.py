@@ -9,7 +9,7 @@ import pytest
 from xgboost import XGBRegressor
 
 import tabonnx
-from support import assert_same
+from support import OLD_PANDAS, assert_same
 
 FLATS = pd.DataFrame({"rooms": [1, 2, 3, 4], "floor": [1, 2, 1, 2]})
 PRICES = pd.DataFrame({"price": [Decimal("1.25"), Decimal("2.50")]})
@@ -95,7 +95,7 @@ def test_each_way_of_formatting(label):
         pd.arrays.ArrowExtensionArray(pa.array(["a", "b"]).dictionary_encode()),
         pd.arrays.ArrowExtensionArray(pa.array([None, None])),
         pd.arrays.SparseArray([0, 2]),
-        pd.date_range("2020", periods=2, tz="dateutil/Europe/Berlin"),
+        pd.date_range("2020", periods=2, tz="UTC" if OLD_PANDAS else "dateutil/Europe/Berlin"),
     ],
     ids=["dictionary", "null", "sparse", "dateutil"],
 )

@@ -17,7 +17,7 @@ from tabonnx.schema import BOOL, FLOAT64
 Sampler = Callable[[Sequence[Value], int], np.ndarray]
 
 _MOST_CELLS, _FEWEST_ROWS = 20_000_000, 2_000
-_MOST_DECIMALS, _FEW_VALUES = 3, 3
+_MOST_DECIMALS, _FEW_VALUES, _TELLING_VALUES = 3, 3, 16
 # For a variable alone and for one of several: how many times the sample's largest value a grid
 # reaches, and its fewest points.
 _ALONE, _TOGETHER = (16, 1024), (2, 64)
@@ -97,8 +97,11 @@ def _grid(variable: Value, cells: np.ndarray, alone: bool, most: int) -> np.ndar
         numbers = np.append(numbers[np.abs(numbers) < 2**31], [0.0] * (not len(cells)))
         # A few numbers can lack their decimals by chance.
         finest = decimals if len(np.unique(numbers)) > _FEW_VALUES else max(decimals, 2)
+        reach, fewest = _ALONE if alone else _TOGETHER
+        if alone:  # the largest of a few numbers says little about the largest to come
+            reach *= max(_TELLING_VALUES // max(len(np.unique(numbers)), 1), 1)
         for scale in 10 ** np.array([0, *range(decimals, finest + 1)]) if len(numbers) else ():
-            points.append(_steps(numbers * scale, most, *(_ALONE if alone else _TOGETHER)) / scale)
+            points.append(_steps(numbers * scale, most, reach, fewest) / scale)
     return np.unique(np.concatenate(points).astype(variable.dtype))
 
 

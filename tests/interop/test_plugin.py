@@ -267,7 +267,12 @@ CALLS = {
     "an output with its own name": (GaussianProcessRegressor(alpha=1.0), AMOUNT, {}, True),
     "joined columns": (make_union(StandardScaler(), MinMaxScaler()), None, {}, True),
     "one score for two classes": (RidgeClassifier(), TWO, {"options": NO_MAP}, False),
-    "two targets": (RandomForestClassifier(2), np.c_[TWO, TWO], {"options": NO_MAP}, False),
+    "two targets": (
+        RandomForestClassifier(3, random_state=0),
+        np.c_[TWO, TWO],
+        {"options": NO_MAP},
+        False,
+    ),
     "an old opset": (Ridge(), AMOUNT, {"target_opset": 11}, False),
     "no method of ours": (NearestNeighbors(radius=None), None, {}, False),
     "an operator that is barred": (Ridge(), AMOUNT, {"black_op": {"Expand"}}, False),

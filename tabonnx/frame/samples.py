@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -177,8 +178,10 @@ def _with_lightgbm_categories(data: pd.DataFrame, booster: Any) -> pd.DataFrame:
     if not fitted or held == len(fitted):
         return data
     names = booster.feature_name()
-    positions = booster.params.get("categorical_feature", booster.params.get("categorical_column"))
-    if len(positions or ()) != len(fitted):
+    # The `params` of a loaded booster lack this in LightGBM 4.6.
+    listed = re.search(r"\[categorical_feature: ([0-9,]*)", booster.model_to_string(1))
+    positions = [int(j) for j in re.findall(r"[0-9]+", listed[1] if listed else "")]
+    if len(positions) != len(fitted):
         return data
     labels = {str(label).replace(" ", "_"): label for label in data.columns}
     by_name = set(names) <= set(labels)

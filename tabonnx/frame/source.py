@@ -54,9 +54,9 @@ class Source:
             columns = self._array_columns()
         if not self.inputs:
             raise SchemaError(f"No column of the sample has a tensor type. {columns[0].tensor}")
-        self.frame = Frame(
-            columns, labels, container, rows_of(self.sample, example_rows(self.sample))
-        )
+        # The original is always run on a copy, whose layout decides the order of its sums.
+        example = rows_of(self.sample, example_rows(self.sample)).copy()
+        self.frame = Frame(columns, labels, container, example)
 
     def _with_fixed_types(self, sample: Any) -> Any:
         if not isinstance(sample, pd.DataFrame):

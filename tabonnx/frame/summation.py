@@ -44,22 +44,23 @@ class Summation:
         plain, at_gaps = self._orders
         if plain is None or at_gaps is None:
             return None
-        total = _added(plain, terms)
-        if gaps is None or plain == at_gaps:
-            return total
-        return graph.where(gaps, _added(at_gaps, terms), total)
+        if gaps is not None and plain != at_gaps:
+            if self.rows.isna().any(axis=None):
+                return None
+            reason = "a gap changes the order in which pandas adds up every row of the batch"
+            graph.reject(gaps, reason, original_raises=False)
+        return _added(plain, terms)
 
     @cached_property
     def _orders(self) -> tuple[Order | None, Order | None]:
-        """In a batch like the sample, and in one that has a gap, which pandas may copy."""
+        """In a batch without gaps, and in one that has a gap, which pandas may copy."""
         width = self.rows.shape[self.axis]
         if not isinstance(self.rows, pd.DataFrame):
             order = self._order_in_array(width)
             return order, order
         if not all(isinstance(dtype, np.dtype) for dtype in self.rows.dtypes):
             return None, None
-        plain, at_gaps = (_order_of(self._by_pandas(gap), width) for gap in (False, True))
-        return at_gaps if self.rows.isna().any(axis=None) else plain, at_gaps
+        return _order_of(self._by_pandas(False), width), _order_of(self._by_pandas(True), width)
 
     def _order_in_array(self, width: int) -> Order | None:
         strides = np.abs(self.rows.strides)

@@ -85,7 +85,7 @@ class Prober:
         base = self.some_rows(len(rows))
         for j, (_, field) in self.columns.items():
             if field.kind == "float":
-                cells = base.iloc[rows, j].astype(object).fillna(np.nan).to_numpy(FLOAT64)
+                cells = base.iloc[rows, j].astype(object).to_numpy(FLOAT64, na_value=np.nan)
                 cells = cells * self.random.uniform(1 - _NUDGE, 1 + _NUDGE, len(rows))
                 if len(held := self.cells(j, cells)) == (cells == cells).sum():
                     edits[j] = rows[cells == cells], held

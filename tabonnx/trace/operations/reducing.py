@@ -29,7 +29,17 @@ def _position(columns: Columns, largest: bool, skipna: bool) -> graph.Value:
         graph.reject(
             reductions.count(columns) == 0, "the whole row is missing", original_raises=False
         )
+        if _a_gap_ties_with_infinity():
+            columns = [
+                fill_gaps(c, -np.inf if largest else np.inf) if c.kind == "float" else c
+                for c in columns
+            ]
     return reductions.position_of_extreme(columns, largest, skipna)
+
+
+def _a_gap_ties_with_infinity() -> bool:
+    """Older pandas fills gaps with it before it looks for the extreme."""
+    return pd.DataFrame([[np.nan, -np.inf]]).idxmax(axis=1)[0] == 0
 
 
 def _norm(columns: Columns, skipna: bool, how: Summation, ord: Any = None) -> Any:

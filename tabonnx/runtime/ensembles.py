@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +13,7 @@ import onnx
 from tabonnx.errors import ModelFileError
 from tabonnx.graph.forest import Forest
 from tabonnx.runtime.graph_index import GraphIndex, Part, attributes
-from tabonnx.runtime.saved_forest import read_forest
+from tabonnx.runtime.saved_forest import read_children, read_forest
 from tabonnx.runtime.tabulated import Sources
 from tabonnx.schema import FLOAT64
 
@@ -49,6 +50,9 @@ class Ensemble:
         self.n_trees, self.n_splits = sizes["tree_roots"], sizes["nodes_featureids"]
         # Sets are where onnxruntime has quirks, so verification must see it run them.
         self.is_huge = self.n_splits > _MOST_SPLITS_TO_LOAD and "membership_values" not in sizes
+        if not self.is_huge:  # a reference that leads nowhere can kill older onnxruntime
+            with _blaming_the_file():
+                read_children(attributes(node))
 
     def prepare(self) -> None:
         _ = self._session
@@ -58,10 +62,8 @@ class Ensemble:
 
     def forest(self) -> Forest:
         table = None if self.leaf_table is None else self.index.constant(self.leaf_table)
-        try:
+        with _blaming_the_file():
             return read_forest(self.node, table)
-        except (ValueError, IndexError, KeyError, TypeError) as error:
-            raise ModelFileError(f"The model's trees are damaged: {error}") from error
 
     @cached_property
     def _session(self) -> Part:
@@ -159,6 +161,14 @@ def find_ensembles(index: GraphIndex, providers: Sequence[Any]) -> dict[str, Ens
                     index, trees, node.output[0], gather.input[0], providers
                 )
     return found
+
+
+@contextmanager
+def _blaming_the_file() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, IndexError, KeyError, TypeError) as error:
+        raise ModelFileError(f"The model's trees are damaged: {error}") from error
 
 
 def _is_float64(node: onnx.NodeProto) -> bool:

@@ -22,18 +22,12 @@ def read_forest(node: onnx.NodeProto, leaf_table: np.ndarray | None) -> Forest:
     _require(shapes == {(n_splits,)} and n_splits > 0, "node lists differ in length")
     _require(weights.shape == saved["leaf_targetids"].shape, "leaf lists differ in length")
     _require(np.isin(modes, [BRANCH_LEQ, BRANCH_MEMBER]).all(), "a split has an unknown mode")
-    _require(_within(feature, 2**31) and _within(roots, n_splits), "an index is out of range")
+    _require(_within(feature, 2**31), "a feature is out of range")
     _require(not np.isnan(saved["nodes_splits"]).any(), "a threshold is NaN")
     plain_sum = saved.get("aggregate_function", 1) == 1 and not saved.get("post_transform")
     _require(plain_sum and len(roots) > 0, "the leaves are not simply summed")
 
-    children = []
-    for side in ("true", "false"):
-        child, is_leaf = saved[f"nodes_{side}nodeids"], saved[f"nodes_{side}leafs"] != 0
-        _require(_within(child, np.where(is_leaf, n_leaves, n_splits)), "a child is out of range")
-        children.append(np.where(is_leaf, ~child, child).astype(np.int32))
-    references = np.bincount(np.concatenate([roots, *children]) + n_leaves)
-    _require(references.max() == 1, "a node has two parents")
+    children = read_children(saved)
 
     offsets, members = _read_members(modes == BRANCH_MEMBER, saved.get("membership_values"))
     if leaf_table is None:
@@ -61,6 +55,21 @@ def read_forest(node: onnx.NodeProto, leaf_table: np.ndarray | None) -> Forest:
     reachable = sum(int((level >= 0).sum()) for level, _ in forest.levels())
     _require(reachable == n_splits, "a split belongs to no tree")
     return forest
+
+
+def read_children(saved: dict[str, Any]) -> list[np.ndarray]:
+    """The references on the left and on the right, once it is sure that they make trees."""
+    roots = saved["tree_roots"]
+    n_splits, n_leaves = len(saved["nodes_modes"]), len(saved["leaf_weights"])
+    _require(_within(roots, n_splits), "a root is out of range")
+    children = []
+    for side in ("true", "false"):
+        child, is_leaf = saved[f"nodes_{side}nodeids"], saved[f"nodes_{side}leafs"] != 0
+        _require(_within(child, np.where(is_leaf, n_leaves, n_splits)), "a child is out of range")
+        children.append(np.where(is_leaf, ~child, child).astype(np.int32))
+    references = np.bincount(np.concatenate([roots, *children]) + n_leaves)
+    _require(references.max() == 1, "a node has two parents")
+    return children
 
 
 def _read_members(is_set: np.ndarray, listed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

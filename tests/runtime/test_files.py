@@ -98,12 +98,11 @@ def test_the_stored_rows_are_not_the_users():
 def test_tree_arrays_are_checked_before_the_kernel_reads_them(name, number):
     proto = onnx.load_from_string(CONTENT)
     trees_of(proto)[name].ints[1] = number
-    model = tabonnx.Model(proto, engine="numba")
     if number == 0 and name in ("nodes_featureids", "leaf_targetids"):
-        assert model.predict(X).shape == (len(X),)
+        assert tabonnx.Model(proto, engine="numba").predict(X).shape == (len(X),)
     else:
         with pytest.raises(ModelFileError, match="trees"):
-            model.predict(X)
+            tabonnx.Model(proto, engine="numba").predict(X)
 
 
 def test_a_failed_save_leaves_the_earlier_file(path, monkeypatch):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import dis
 import re
 from collections import deque
 from collections.abc import Iterable
@@ -84,8 +85,11 @@ def _inside(value: Any) -> list[Any]:
         return list(np.asarray(value[:_MOST_OF_A_CONTAINER] if value.ndim else value).flat[:200])
     own: list[Any] = []
     if is_users_function(value):
-        own = [c for code in nested_code(value.__code__) for c in code.co_consts]
-        own = [constant for constant in own if constant is not value.__doc__]
+        # From Python 3.14, a small integer is a part of its instruction.
+        steps = (
+            step for code in nested_code(value.__code__) for step in dis.get_instructions(code)
+        )
+        own = [s.argval for s in steps if s.opcode in dis.hasconst or s.opname == "LOAD_SMALL_INT"]
     elif isinstance(value, dict):
         own = list(islice(value, _MOST_OF_A_CONTAINER))
     return own + [part for _, _, part in islice(parts_of(value), _MOST_OF_A_CONTAINER)]

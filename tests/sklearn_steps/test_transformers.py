@@ -27,6 +27,7 @@ from sklearn.pipeline import make_pipeline
 
 import tabonnx
 from support import LABELS, NUMBERS, assert_same, operators, parcels, run_bare
+from tabonnx_converters.sklearn.versions import SKLEARN_VERSION
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -213,7 +214,9 @@ def test_a_gap_that_passes_through_is_blamed_on_its_own_column():
 def test_a_selector_with_pandas_output_reads_only_what_it_keeps():
     step = SelectKBest(f_regression, k=1).set_output(transform="pandas").fit(X[NUMBERS], Y)
     model = assert_same(step, X[NUMBERS], TEST[NUMBERS])
-    assert [port.name for port in model.proto.graph.input] == list(step.get_feature_names_out())
+    # From 1.10, it checks the columns that it drops for gaps.
+    read = list(step.get_feature_names_out()) if SKLEARN_VERSION < (1, 10) else NUMBERS
+    assert [port.name for port in model.proto.graph.input] == read
 
 
 @pytest.mark.parametrize(

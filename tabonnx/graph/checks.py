@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from tabonnx.context import setting
 from tabonnx.graph.elementwise import known, unscaled
 from tabonnx.graph.sparse import split_sparse
 from tabonnx.graph.values import Value
@@ -44,13 +45,8 @@ class Scope:
 _scope: ContextVar[Scope] = ContextVar("scope")
 
 
-@contextmanager
-def _entered(scope: Scope) -> Iterator[None]:
-    token = _scope.set(scope)
-    try:
-        yield
-    finally:
-        _scope.reset(token)
+def _entered(scope: Scope) -> AbstractContextManager[object]:
+    return setting(_scope, scope)
 
 
 @contextmanager

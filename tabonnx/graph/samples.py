@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
 import numpy as np
 
+from tabonnx.context import setting
 from tabonnx.graph.oracles import Formula, constant_of, originals_of
 from tabonnx.graph.values import Value, ancestry
 from tabonnx.schema import BOOL, FLOAT64
@@ -27,14 +28,9 @@ _ROUND_NUMBERS += [2.0**k for k in range(-8, 53)]
 _sampler: ContextVar[Sampler] = ContextVar("sampler")
 
 
-@contextmanager
-def sampling(sampler: Sampler) -> Iterator[None]:
+def sampling(sampler: Sampler) -> AbstractContextManager[object]:
     """Inside the block, steps can look at the sample."""
-    token = _sampler.set(sampler)
-    try:
-        yield
-    finally:
-        _sampler.reset(token)
+    return setting(_sampler, sampler)
 
 
 def on_sample(values: Sequence[Value]) -> list[np.ndarray]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any
 
+from tabonnx.context import setting
 from tabonnx.graph import Value, known
 
 
@@ -44,10 +44,5 @@ def evidence() -> Evidence:
     return _evidence.get()
 
 
-@contextmanager
-def gathering(found: Evidence) -> Iterator[None]:
-    token = _evidence.set(found)
-    try:
-        yield
-    finally:
-        _evidence.reset(token)
+def gathering(found: Evidence) -> AbstractContextManager[object]:
+    return setting(_evidence, found)

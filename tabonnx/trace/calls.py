@@ -8,8 +8,7 @@ import logging
 import operator
 import re
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import lru_cache, partial, reduce
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -18,6 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tabonnx.context import setting
 from tabonnx.registry import evidence
 from tabonnx.registry.user_code import is_library
 from tabonnx.trace import estimators
@@ -46,13 +46,8 @@ _PLACEHOLDER = re.compile(r"%(s|[0-9]*d)")
 _copies: ContextVar[Copies] = ContextVar("copies")
 
 
-@contextmanager
-def isolated() -> Iterator[Copies]:
-    token = _copies.set(Copies())
-    try:
-        yield _copies.get()
-    finally:
-        _copies.reset(token)
+def isolated() -> AbstractContextManager[Copies]:
+    return setting(_copies, Copies())
 
 
 def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:

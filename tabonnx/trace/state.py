@@ -11,7 +11,7 @@ import ctypes
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
@@ -21,6 +21,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from tabonnx.context import setting
 from tabonnx.registry.user_code import COLLECTIONS, SCALARS, parts_of
 from tabonnx.trace.loops import PASSES, is_one_per_pass
 from tabonnx.trace.refusals import IN_FIT, is_traced, location, refuse, traced_frames
@@ -57,13 +58,8 @@ class Memory:
 _memory: ContextVar[Memory] = ContextVar("memory")
 
 
-@contextmanager
-def remembering() -> Iterator[Memory]:
-    token = _memory.set(Memory())
-    try:
-        yield _memory.get()
-    finally:
-        _memory.reset(token)
+def remembering() -> AbstractContextManager[Memory]:
+    return setting(_memory, Memory())
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from tabonnx import graph
+from tabonnx.context import setting
 from tabonnx.frame import Column, Frame
 from tabonnx.frame.frame import describe
 from tabonnx.frame.integers import exact, is_large
@@ -121,14 +122,9 @@ class Data(Traced):
 _alive: ContextVar[WeakSet[Data]] = ContextVar("alive")
 
 
-@contextmanager
-def keeping_track() -> Iterator[None]:
+def keeping_track() -> AbstractContextManager[object]:
     """Of the tables that are made in the block, which `alive` then lists."""
-    token = _alive.set(WeakSet())
-    try:
-        yield
-    finally:
-        _alive.reset(token)
+    return setting(_alive, WeakSet())
 
 
 def alive() -> list[Data]:

@@ -51,7 +51,10 @@ def digits():
 
 
 def test_the_originals_own_float32_rounding_is_allowed_and_reported():
-    report = tabonnx.convert(*digits()).report
+    original, rows = digits()
+    if original[-1].coef_.dtype != "float32":
+        pytest.skip("this scikit-learn fits it in float64")
+    report = tabonnx.convert(original, rows).report
     assert report.rounded_rows > 0
     assert report.tolerance < report.worst_rounding < 1e-2
     assert "own float32 rounding" in repr(report)

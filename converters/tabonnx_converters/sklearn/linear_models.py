@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -88,9 +89,19 @@ def ridge_classifier(model: Any, X: Frame) -> dict[str, Any]:
 def _one_vs_rest_logistic(model: Any, X: Frame, scores: Value) -> Value | list[Value]:
     chances = graph.expit(scores)
     is_single = model.coef_.dtype == np.float32 and X.as_float().columns[0].dtype == np.float32
-    if is_single and len(scores.shape) > 1:  # where every class underflows, all get equal shares
+    if is_single and len(scores.shape) > 1:
         chances = graph.where(scores < _FLOAT32_UNDERFLOW, 0.0, chances)
+    if len(scores.shape) > 1 and _gives_nan_where_all_underflow():
+        return chances / graph.reduce_sum(chances, keepdims=True)
     return _shares(chances)
+
+
+def _gives_nan_where_all_underflow() -> bool:
+    """Later versions of scikit-learn give equal shares."""
+    far_out = SimpleNamespace(decision_function=lambda X: X - 1e4)
+    with np.errstate(invalid="ignore"):
+        shares = linear_model.SGDClassifier._predict_proba_lr(far_out, np.zeros((1, 3)))
+    return bool(np.isnan(shares).any())
 
 
 def _shares(chances: Value) -> Value | list[Value]:

@@ -4,4 +4,12 @@ from tabonnx.registry.converters import METHODS, converter
 from tabonnx.registry.findings import evidence
 from tabonnx.registry.process_state import quietly
 from tabonnx.registry.support import StepSupport, Support
-from tabonnx.registry.walk import apply, as_left, converted_by, example_of, overwrite, sample_of
+from tabonnx.registry.walk import (
+    apply,
+    as_left,
+    converted_by,
+    example_of,
+    hand_back,
+    overwrite,
+    sample_of,
+)

@@ -78,7 +78,21 @@ def converted_by(route: str) -> None:
 
 def overwrite(X: Frame, changed: Frame) -> None:
     """For a step that writes to its input: whichever step is given `X` next sees `changed`."""
-    _walk.get().overwritten[id(X.columns)] = X, changed
+    walk = _walk.get()
+    walk.overwritten[id(X.columns)] = X, changed
+    if same := walk.same_object.get(id(X.columns)):
+        walk.same_object[id(changed.columns)] = changed, same[1]
+        earlier = walk.as_left(same[1])
+        by_name = dict(zip(changed.names or range(len(changed)), changed))
+        columns = [
+            by_name.get(*pair) for pair in zip(earlier.names or range(len(earlier)), earlier)
+        ]
+        overwrite(earlier, replace(earlier, columns=columns, example=None))
+
+
+def hand_back(X: Frame) -> None:
+    """For a step that returns the very object that it was given, which later writes then reach."""
+    _walk.get().handed_back[_path.get()] = X
 
 
 def as_left(X: Frame) -> Frame:
@@ -122,6 +136,8 @@ class Walk:
         # The keys are ids, so the entries keep their objects alive.
         self._offers: dict[tuple[int, int, str], tuple[Any, Frame, Any]] = {}
         self._results: dict[tuple[int, int, str], Visit] = {}
+        self.handed_back: dict[str, Frame] = {}  # by the path of the step
+        self.same_object: dict[int, tuple[Frame, Frame]] = {}  # a result, and the input that it is
         self._handed: dict[tuple[int, int], tuple[Any, Frame, Frame]] = {}
         self.overwritten: dict[int, tuple[Frame, Frame]] = {}  # by the id of a frame's columns
 
@@ -166,6 +182,9 @@ class Walk:
                 return self._results[key].result
             finally:
                 _path.reset(token)
+            if getattr(self.handed_back.pop(path, None), "columns", None) is X.columns:
+                if isinstance(result, Frame):
+                    self.same_object[id(result.columns)] = result, X
             if route in ("custom", "registered"):
                 self.evidence.code.append(model)
             route = self.handed_on.pop(path, route)

@@ -11,7 +11,7 @@ import warnings
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import lru_cache, partial, reduce
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,14 @@ from tabonnx.trace.effects import call_plainly
 from tabonnx.trace.isolation import Copies
 from tabonnx.trace.refusals import Raised, is_traced, refuse_batch
 from tabonnx.trace.rewriting import rewrite
-from tabonnx.trace.row_loops import COUNTING, counting, is_collected, require_unread, watched
+from tabonnx.trace.row_loops import (
+    COUNTING,
+    counting,
+    is_collected,
+    require_own_item,
+    require_unread,
+    watched,
+)
 from tabonnx.trace.standins import Method, StandIn, holds_stand_in, inward, outward, use
 from tabonnx.trace.state import is_carried, open_spans
 from tabonnx.trace.table import ACCESSORS, OPERATIONS, name_of
@@ -40,6 +47,7 @@ _TRANSPARENT = {
     *map(id, (iter, reversed, operator.getitem, operator.setitem)),
 }
 _GATHERING = (np.array, np.asarray, pd.Series, pd.DataFrame)
+_MIXING = (sorted, reversed, min, max, sum, set)
 _STORING = ("append", "extend", "insert", "update", "setdefault", "__setitem__", "__setattr__")
 _PLACEHOLDER = re.compile(r"%(s|[0-9]*d)")
 
@@ -81,6 +89,11 @@ def call(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         return made
     if function is not print and not _is_logging(function, getattr(function, "__self__", None)):
         require_unread(*args)
+    if len(args) == 1 and any(function is own for own in _MIXING):
+        is_lazy = type(args[0]) is GeneratorType
+        if is_collected(items := list(args[0]) if is_lazy else args[0]):
+            refuse_batch(f"`{function.__name__}` over the rows")
+        args = (iter(items),) if is_lazy else args
     if args and any(function is own for own in _GATHERING):  # on this path it may hold constants
         symbolic |= any(map(is_collected, args[0].values() if type(args[0]) is dict else args[:1]))
     if not symbolic or function is next:
@@ -188,8 +201,7 @@ def _contains(item: Any, container: Any) -> bool:
 
 def _subscript(container: Any, key: Any) -> Any:
     require_unread(container)
-    if type(key) is slice and is_collected(container) and repr(key) != repr(slice(None)):
-        refuse_batch("picking rows by position")
+    require_own_item(container, key)
     if holds_stand_in(key) and not issubclass(type(container), StandIn):
         return use("constant.__getitem__", container, key)
     return container[key]

@@ -34,6 +34,8 @@ def is_collected(items: Any) -> bool:
     """Whether it is a list with an item for each row."""
     if type(items) is not list or len(items) != PASSES or not looped_over():
         return False
+    if any(span.collects and id(items) not in span.met for span in open_spans()):
+        return False  # it was made for one row
     return isinstance(items[1], _RowNumber) or is_one_per_pass(inward(items))
 
 
@@ -79,6 +81,13 @@ def require_unread(*given: Any) -> None:
     """A list that a loop over the rows is filling holds the rows before this one."""
     if _is_growing(given):
         refuse_batch("what the loop has collected so far")
+
+
+def require_own_item(items: Any, key: Any) -> None:
+    """Of a list with an item for each row, a loop may read the item of the row that it is at."""
+    if is_collected(items) and type(key) in (int, slice) and repr(key) != repr(slice(None)):
+        if not any(span.collects and span.rows_done == key for span in open_spans()):
+            refuse_batch("picking rows by position")
 
 
 def _is_growing(given: Sequence[Any]) -> bool:

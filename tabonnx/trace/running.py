@@ -14,7 +14,7 @@ from tabonnx.frame import Column, Frame, Result
 from tabonnx.frame.choosing import where
 from tabonnx.graph import Value
 from tabonnx.graph.checks import collected
-from tabonnx.registry import example_of, overwrite, quietly
+from tabonnx.registry import example_of, hand_back, overwrite, quietly
 from tabonnx.trace.branching import explore
 from tabonnx.trace.calls import call, enter, isolated, users_code
 from tabonnx.trace.guards import with_guards
@@ -28,12 +28,12 @@ from tabonnx.trace.values import Data, Deferred, data_like, keeping_track
 def run(
     function: Callable[..., Any], X: Frame, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Result:
-    example, several = _marked(example_of(X)), False
+    example, several, is_handed_back = _marked(example_of(X)), False, False
 
     lineages: set[tuple[int | None, ...]] = set()
 
     def once() -> list[Frame]:
-        nonlocal several
+        nonlocal several, is_handed_back
         with isolated() as copies, keeping_track():
             own = copies.of(function)
             data = data_like(example.copy(), X)
@@ -44,7 +44,7 @@ def run(
             with one_call([own, others, named]):
                 result = inward(start(target, given, *others, **named))
             result = gathered(result)
-        several = isinstance(result, list)
+        several, is_handed_back = isinstance(result, list), result is data
         parts = result if several else [result]
         frames = [_as_frame(part, function) for part in parts]
         lineages.add(tuple(part.lineage for part in parts))
@@ -52,6 +52,7 @@ def run(
 
     def paths() -> list[Frame]:
         lineages.clear()
+        memory.at_start.clear()
         frames = explore(once, _merged, identity_of, whole=True)
         if len(lineages) > 1:
             refuse_batch("what is done after the loop", at=_start_of(function))
@@ -63,6 +64,8 @@ def run(
         *frames, left = _until_no_news(memory, paths)
     if identity_of(left) != identity_of(X):
         overwrite(X, left)
+    if is_handed_back:
+        hand_back(X)
     return frames if several else frames[0]
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import ctypes
 import sys
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
@@ -20,6 +20,7 @@ from types import FrameType, FunctionType
 from typing import Any, NoReturn
 
 import numpy as np
+import pandas as pd
 
 from tabonnx.context import setting
 from tabonnx.registry.user_code import COLLECTIONS, SCALARS, parts_of
@@ -52,6 +53,8 @@ class Memory:
     has_news: bool = False
     spans: list[Span] = field(default_factory=list)  # those that are open, the innermost last
     per_row: dict[int, Any] = field(default_factory=dict)  # lists with a place for each row
+    begun: Counter[str] = field(default_factory=Counter)  # how often each span has, in this run
+    at_start: dict[Any, Any] = field(default_factory=dict)  # variables as the first path had them
     undo: list[Callable[[], None]] = field(default_factory=list)
 
 
@@ -73,6 +76,7 @@ def one_call(roots: Iterable[Any]) -> Iterator[None]:
     finally:
         span.put_back()
         memory.spans.clear()
+        memory.begun.clear()
 
 
 @contextmanager
@@ -153,7 +157,8 @@ class Span:
         collects: bool = False,
     ) -> None:
         self._memory, self._name, self._between = _memory.get(), name, between
-        self._collects, self._at = collects, location()
+        self.collects, self._at = collects, location()
+        self.rows_done = 0
         self._slots: list[_Slot] = []
         self._frames = [(frame, set(frame.f_locals)) for frame in frames]
         self.met: dict[int, Any] = {}  # all that was there before it began
@@ -165,6 +170,8 @@ class Span:
             for depth, (frame, _) in enumerate(self._frames)
             for name, value in frame.f_locals.items()
         ]
+        if len(self._memory.spans) == 2:  # directly inside the call
+            self._note_batch_facts(variables)
         scopes = [
             ((depth, "global"), frame.f_globals, name, frame.f_globals[name])
             for depth, (frame, _) in enumerate(self._frames)
@@ -172,6 +179,18 @@ class Span:
             if name in frame.f_globals
         ]
         self._watch([*variables, *scopes, *(((), None, i, own) for i, own in enumerate(roots))])
+
+    def _note_batch_facts(self, variables: list[tuple[Path, Any, Any, Any]]) -> None:
+        """A variable that differs with the path through an earlier loop speaks of all its rows."""
+        memory = self._memory
+        memory.begun[self._name] += 1
+        for path, _, name, value in variables:
+            if type(value) in SCALARS or (type(value) is list and len(value) in (0, PASSES)):
+                outline = len(value) if type(value) is list else repr(value)
+                key = self._name, memory.begun[self._name], path, name
+                if memory.at_start.setdefault(key, outline) != outline:
+                    memory.has_news |= (*path, name) not in memory.carried[self._name]
+                    memory.carried[self._name].add((*path, name))
 
     def watch_function(self, function: FunctionType) -> None:
         """Its globals and closure are copied only once it is called, and watched from then on."""
@@ -191,7 +210,10 @@ class Span:
                 known.add((id(holder), key))
                 self._slots.append(slot := _Slot(path, holder, key, value))
             kind = type(value)
-            if kind in SCALARS or issubclass(kind, StandIn) or self._is_per_row(value):
+            if kind in SCALARS or issubclass(kind, StandIn):
+                continue
+            if self._is_per_row(value):
+                self.met[id(value)] = value
                 continue
             if (content := _content(value)) is not None:
                 if slot is None:  # such as a default argument, which nothing can take the place of
@@ -211,7 +233,7 @@ class Span:
 
     def _is_per_row(self, value: Any) -> bool:
         """Each row has its own item in such a list, and may change that."""
-        if not self._collects or type(value) is not list or len(value) != PASSES:
+        if not self.collects or type(value) is not list or len(value) != PASSES:
             return False
         is_collected = holds_stand_in(value) and is_one_per_pass(inward(value))
         return is_collected or id(value) in self._memory.per_row
@@ -219,6 +241,7 @@ class Span:
     def after_row(self) -> None:
         """Spoils what has changed. A variable that is new holds the last row's value."""
         carried = self._memory.carried[self._name]
+        self.rows_done += 1
         for slot in self._slots:
             if self._has_changed(slot):
                 self._memory.has_news |= slot.path not in carried
@@ -247,7 +270,7 @@ class Span:
     def _has_changed(self, slot: _Slot) -> bool:
         now = slot.get()
         if now is not slot.value:
-            if self._collects and _has_grown(_content(slot.value), now):
+            if self.collects and _has_grown(_content(slot.value), now):
                 self.growing.add(id(now))
                 return False
             return not _is_equal(slot.value, now)
@@ -259,10 +282,10 @@ class Span:
             return before != now
         if len(now) == len(before) and all(map(is_, before, now)):
             return False
-        if self._collects and _has_grown(before, value):
+        if self.collects and _has_grown(before, value):
             self.growing.add(id(value))
             return False
-        if self._collects and isinstance(value, dict):  # as a defaultdict of lists fills
+        if self.collects and isinstance(value, dict):  # as a defaultdict of lists fills
             added = [value[key] for key in now[len(before) :]]
             self.growing.update(map(id, added))
             return not added or not all(type(item) is list for item in added)
@@ -300,6 +323,8 @@ def _content(value: Any) -> Any:
         return list(value) if len(value) <= _MOST_ITEMS else [*value, *value.values()]
     if issubclass(kind, list | set | deque):
         return list(value)
+    if kind is pd.Series and isinstance(value.dtype, np.dtype) and value.dtype.kind in "fiub":
+        return _content(value.to_numpy())
     if kind is np.ndarray and value.size <= _MOST_CELLS:
         return value.tobytes()
     return None

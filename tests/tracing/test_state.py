@@ -111,6 +111,16 @@ def flag_for_the_batch(df):
     return df.level * (0 if broken else 1)
 
 
+def flag_for_a_later_loop(df):
+    broken = [level for level in df.level if level == 999]
+    return df.level.apply(lambda level: 0 if broken else level)
+
+
+def first_of_a_list(df):
+    flags = [1 if level == 999 else 0 for level in df.level]
+    return column(df, [level * flags[0] for level in df.level])
+
+
 def iterator(df):
     numbers = itertools.count()
     return df.level.apply(lambda level: level * (next(numbers) < 10**6))
@@ -137,7 +147,8 @@ def seeded(df):
 
 CARRIED = [
     *(closure, global_counter, dict_of_state, flag, late_counter, flag_in_a_generator),
-    *(default_argument, flag_for_the_batch),
+    *(default_argument, flag_for_the_batch, flag_for_a_later_loop, first_of_a_list),
+    lambda df: np.array(sorted(1 if level == 999 else 0 for level in df.level)),
     *(previous_result, early_end, iterator, last_row_after_the_loop, WarmingUp()),
     lambda df: column(df, [level + i // 10**6 for i, level in enumerate(df.level)]),
     lambda df: column(df, [x * (i < 10**6) for i, x in zip(itertools.count(), df.level)]),
@@ -219,6 +230,14 @@ def timed(df):
     return column(df, levels)
 
 
+def pair_for_each_row(df):
+    shares = []
+    for level in df.level:
+        flags = [1 if level > 30 else 0, 1 if level > 900 else 0]
+        shares.append(sum(flags) / len(flags) + flags[1])
+    return column(df, shares)
+
+
 def seeded_for_each_call(df):
     return df[["level"]].to_numpy() @ np.random.default_rng(3).normal(size=(1, 2))
 
@@ -236,7 +255,7 @@ class Counting:
 @pytest.mark.parametrize(
     "function",
     [
-        *(records_changed_in_place, list_filled_by_position, timed),
+        *(records_changed_in_place, list_filled_by_position, timed, pair_for_each_row),
         *(logged_counter, scratch_variable, seeded_for_each_call, Counting()),
         lambda df: np.vectorize(lambda x: 0 if x == 999 else x / 7, otypes=[float])(df.level),
     ],

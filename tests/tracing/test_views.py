@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.pipeline import make_union
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer
 
 import tabonnx
@@ -73,6 +73,18 @@ def chained_in_place(df):
     return df
 
 
+def inside_pipe(df):
+    df.pipe(halve_doubles)
+    return df
+
+
+def lists_are_copies(df):
+    values = df.to_numpy(copy=True)
+    for row in values.tolist():
+        row[0] = 0
+    return values
+
+
 def narrow_text(df):
     words = np.where(df["level"] > 30, "hi", "lo")
     words[(df["level"] == 999).to_numpy()] = "broken"
@@ -84,6 +96,7 @@ def narrow_text(df):
     "function",
     [
         *(each_row, numbered_row, row_in_place, array_of_a_series, array_of_a_nullable_series),
+        *(inside_pipe, lists_are_copies),
         *(array_under_a_frame, copy_is_apart, chained_in_place, narrow_text),
     ],
 )
@@ -132,6 +145,10 @@ def halve_doubles(df):
     [
         (FunctionTransformer(halve_doubles), FunctionTransformer(np.abs)),
         (FunctionTransformer(np.abs), FunctionTransformer(halve_doubles)),
+        (
+            make_pipeline(FunctionTransformer(lambda df: df), FunctionTransformer(halve_doubles)),
+            FunctionTransformer(np.abs),
+        ),
         ("passthrough", FunctionTransformer(halve_doubles)),
     ],
 )

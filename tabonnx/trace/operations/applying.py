@@ -20,6 +20,7 @@ from tabonnx.trace.refusals import Raised, refuse, refuse_batch, refuse_raising
 from tabonnx.trace.state import one_row
 from tabonnx.trace.table import ACROSS, Call, operation, perform
 from tabonnx.trace.values import Cell, Data, Deferred, Traced, data_like, require_aligned, traced_in
+from tabonnx.trace.views import pandas_makes_views
 
 _BEFORE_PANDAS_3 = pd.__version__.startswith("2.")
 
@@ -60,6 +61,8 @@ def _each_row(run: Callable[[], Any], call: Call, labels: Any = None) -> list[Co
 
 @operation("Series|DataFrame.pipe", deferred=True)
 def pipe(data: Data, func: Any, *args: Any, **kwargs: Any) -> Any:
+    if isinstance(data, Data) and not pandas_makes_views():  # it hands on a lazy copy
+        data = perform(f"{data.prefix}.copy", data, deep=False)
     if isinstance(func, tuple):
         return call_back(func[0], *args, **{func[1]: data}, **kwargs)
     return call_back(func, data, *args, **kwargs)

@@ -25,13 +25,15 @@ from tabonnx.trace.values import (
 
 
 @operation("Series|ndarray|Categorical.__iter__", "Series|ndarray.tolist", "Series.to_list")
-def iterate(data: Data) -> Any:
+def iterate(data: Data, *, call: Call) -> Any:
     if data.axis or data.cells.ndim > 2:
         return NotImplemented
     start_loop(data)
     cells = cells_of(data, "python" if data.is_pandas or data.example.dtype == object else "numpy")
     if data.cells.ndim == 1:
         return cells * PASSES
+    if call.method != "__iter__":
+        return [ArrayRow.of(cells) for _ in range(PASSES)]
     # Both rows hold the values from before the loop, so both make the same writes.
     places = [Position(Extent(data, "count"), set(), repeats=False) for _ in range(PASSES)]
     return [ArrayRow.of(cells).viewing(data, place) for place in places]

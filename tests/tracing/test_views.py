@@ -119,6 +119,12 @@ def written_inside_apply(df):
     return np.apply_along_axis(clean, 1, values) + values[:, 0]
 
 
+def squeezed(df):
+    level = df["level"].copy()
+    level.squeeze()[level == 999] = 0
+    return level
+
+
 def row_of_iterrows(df):
     for _, row in df.iterrows():
         if row["level"] == 999:
@@ -128,7 +134,7 @@ def row_of_iterrows(df):
 
 @pytest.mark.parametrize(
     "function",
-    [read_through_an_earlier_view, written_inside_apply, *[row_of_iterrows] * OLD_PANDAS],
+    [read_through_an_earlier_view, written_inside_apply, *[row_of_iterrows, squeezed] * OLD_PANDAS],
 )
 def test_a_write_that_may_or_may_not_show_is_refused(function):
     with pytest.raises(tabonnx.ConversionError, match=r"test_views.py, line .* through a view"):

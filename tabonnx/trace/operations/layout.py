@@ -158,7 +158,7 @@ def select_dtypes(data: Data, *args: Any, call: Call, **options: Any) -> Data:
 
 @operation("Series.squeeze")
 def already_flat(data: Data) -> Data:
-    return data_like(data.example.copy(), data.columns, data)
+    return data_like(data.example.copy(deep=False), data.columns, data)
 
 
 @operation("Series|ndarray.T", attribute=True)

@@ -83,7 +83,7 @@ class Front:
             if all(runs.values()):
                 fields, columns = self._unstacked, runs
         if fields:
-            columns.update(each(lambda field: (field.name, _read(table, field)), fields))
+            columns.update(each(lambda field: (field.name, read_field(table, field)), fields))
         for name, work in self.label_work.items():
             if distinct := columns[name].distinct():
                 labels, places = distinct
@@ -144,7 +144,8 @@ def _filled(tensor: np.ndarray, stack: Stack) -> np.ndarray:
     return tensor
 
 
-def _read(table: Table, field: Field) -> Any:
+def read_field(table: Table, field: Field) -> Any:
+    """An array that may share the table's memory; one column of text is not yet an array."""
     if field.width is None:
         column = table.column(field.name)
         return (
@@ -152,7 +153,7 @@ def _read(table: Table, field: Field) -> Any:
         )
     if table.array is not None and table.array.dtype == field.dtype != TEXT:
         return table.array
-    columns = [_read(table, replace(field, name=name, width=None)) for name in table.names]
+    columns = [read_field(table, replace(field, name=name, width=None)) for name in table.names]
     if field.dtype == TEXT:
         columns = [column.strings(slice(None)) for column in columns]
     return np.array(columns, field.dtype).T

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,10 @@ from tabonnx.frame import Column, Frame
 from tabonnx.frame.export import export
 from tabonnx.frame.source import Source
 from tabonnx.graph import Value
+from tabonnx.runtime.front import read_field
 from tabonnx.runtime.known_answers import as_data
 from tabonnx.runtime.model import Model
-from tabonnx.runtime.numbers import as_numbers
 from tabonnx.runtime.tables import Table, table_for
-from tabonnx.runtime.text import as_text
 from tabonnx.schema import BOOL, FLOAT64, INT64, MISSING, TEXT, Field
 from tabonnx.verification.landmarks import COMPARISONS
 
@@ -178,13 +176,10 @@ class _Search:
 
 
 def _tensor(table: Table, field: Field) -> np.ndarray:
-    if field.width is not None:
-        columns = [_tensor(table, replace(field, name=n, width=None)) for n in field.column_names]
-        return np.column_stack(columns)
-    column = table.column(field.name)
-    if field.dtype == TEXT:
-        return as_text(column, field.name).strings(slice(None))
-    return as_numbers(column, field).astype(field.dtype)
+    cells = read_field(table, field)
+    if field.width is None and field.dtype == TEXT:
+        return cells.strings(slice(None))
+    return cells.astype(field.dtype, order="C")
 
 
 def _nan_where_missing(a: Value, b: Value) -> Value:
